@@ -1,0 +1,1 @@
+"""In Flight: a course on asynchronous CUDA in Python."""

@@ -1,0 +1,1 @@
+"""What code reads and writes. Both devices use this, so their verdicts agree."""

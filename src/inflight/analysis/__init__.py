@@ -1,0 +1,1 @@
+"""Order, races and findings, computed from a trace alone."""

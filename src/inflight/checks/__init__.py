@@ -1,0 +1,1 @@
+"""Exercises, verdicts and hints."""

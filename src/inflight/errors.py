@@ -1,0 +1,37 @@
+"""The errors that In Flight raises. Each message stands alone, so notebooks show it without a traceback."""
+
+
+class InflightError(Exception):
+    """The base of every error of ours."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows these lines in place of a traceback.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class SetupError(InflightError):
+    """The device that was asked for cannot be used."""
+
+
+class TraceError(InflightError):
+    """A trace cannot be recorded, read or written."""
+
+
+class NotSimulatedError(InflightError, NotImplementedError):
+    """The call exists in the real library, but lies outside the simulator's subset."""
+
+
+class KernelError(InflightError):
+    """A simulated kernel could not be compiled, or faulted."""
+
+
+class OutOfBoundsError(KernelError, IndexError):
+    """A simulated kernel indexed past the end of an array."""
+
+
+class CheckFailed(InflightError, AssertionError):
+    """An answer did not pass. `reason` is a short code for the kind of failure."""
+
+    def __init__(self, message: str, reason: str = "failed") -> None:
+        super().__init__(message)
+        self.reason = reason

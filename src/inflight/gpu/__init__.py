@@ -1,0 +1,1 @@
+"""The real CuPy and Numba, observed through CUPTI."""

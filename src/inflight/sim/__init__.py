@@ -1,0 +1,1 @@
+"""Stand-ins for CuPy and Numba, on a virtual clock."""

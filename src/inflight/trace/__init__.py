@@ -1,0 +1,1 @@
+"""The trace: its data, and the files it is stored in."""

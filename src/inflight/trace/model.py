@@ -1,0 +1,195 @@
+"""A trace as immutable data. Times are milliseconds since the recording began."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from inflight.errors import TraceError
+
+MAX_OPS = 250_000
+
+
+def too_many_ops() -> TraceError:
+    return TraceError(
+        f"A trace holds at most {MAX_OPS:,} operations, and this one has more. "
+        "Record a shorter stretch: a few rounds of a loop show the same pattern."
+    )
+
+
+class Kind(StrEnum):
+    # Work in a stream.
+    KERNEL = "kernel"
+    COPY = "copy"
+    MEMSET = "memset"
+    CALLBACK = "callback"
+    # Markers in a stream.
+    RECORD = "record"
+    WAIT = "wait"
+    # The host waits for, or asks about, `event`; else `stream`; else the whole device.
+    SYNC = "sync"
+    QUERY = "query"
+    # Driver allocations. CuPy's pool hands blocks out again without either.
+    ALLOC = "alloc"
+    FREE = "free"
+    # The host alone.
+    HOST_ACCESS = "host-access"
+    CPU = "cpu"
+    COMPILE = "compile"
+    TIMER = "timer"
+    # One host thread hands over to another; `event` ties the two ends.
+    SIGNAL = "signal"
+    RESUME = "resume"
+
+
+WORK = frozenset({Kind.KERNEL, Kind.COPY, Kind.MEMSET, Kind.CALLBACK})
+QUEUED = WORK | {Kind.RECORD, Kind.WAIT}
+
+
+class Mode(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    UPDATE = "update"  # both
+    ATOMIC = "atomic"
+
+
+class StreamKind(StrEnum):
+    LEGACY = "legacy"
+    BLOCKING = "blocking"
+    NON_BLOCKING = "non-blocking"
+    PER_THREAD = "per-thread"
+
+
+class Direction(StrEnum):
+    UPLOAD = "upload"
+    DOWNLOAD = "download"
+    ON_DEVICE = "on-device"
+    ON_HOST = "on-host"
+
+
+class Source(NamedTuple):
+    """A line of the learner's code. `file` is a path, or "cell N" in a notebook."""
+
+    file: str
+    line: int
+    text: str = ""
+
+
+class Region(NamedTuple):
+    """The bytes of a strided array. With no shape, `itemsize` bytes in a row."""
+
+    address: int
+    itemsize: int
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, array: Any) -> Region:
+        """The bytes of a NumPy array."""
+        return cls(array.__array_interface__["data"][0], array.itemsize, array.shape, array.strides)
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The first byte, and the one after the last."""
+        if 0 in self.shape:
+            return self.address, self.address
+        low, high = self.address, self.address + self.itemsize
+        for length, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                low += (length - 1) * stride
+            else:
+                high += (length - 1) * stride
+        return low, high
+
+
+class Access(NamedTuple):
+    region: Region
+    mode: Mode
+    name: str = ""  # a kernel's parameter
+    exact: bool = True  # False: perhaps only a part of the region, chosen by offsets or data
+
+
+class Transfer(NamedTuple):
+    """What a copy or a memset moved."""
+
+    direction: Direction
+    nbytes: int
+    pageable: bool = False
+    synchronous: bool = False  # made by a call without "Async" in its name
+
+
+class Launch(NamedTuple):
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared_bytes: int = 0
+
+
+class Op(NamedTuple):
+    """One operation. `id` is its place in issue order."""
+
+    id: int
+    kind: Kind
+    name: str
+    host_start: float
+    host_end: float
+    thread: int = 0
+    source: Source | None = None
+    stream: int | None = None
+    start: float | None = None  # when work in a stream ran
+    end: float | None = None
+    accesses: tuple[Access, ...] = ()
+    event: int | None = None
+    ready: bool | None = None  # a query's answer
+    repeats: int = 1  # a run of fruitless queries is one operation
+    transfer: Transfer | None = None
+    launch: Launch | None = None
+    unchecked: str | None = None  # why its reads and writes are not all known
+    implicit: bool = False  # an event call that a library made for its own ends
+    parent: int | None = None  # the callback that this ran in
+    value: float | None = None  # a timer's reading
+    since: int | None = None  # a timer between two events runs from `since` to `event`
+    overhead: float = 0.0  # time that tracing added just before `host_start`
+
+
+class Stream(NamedTuple):
+    id: int
+    kind: StreamKind
+    name: str  # the learner's variable where one was found
+    priority: int = 0
+
+
+class Device(NamedTuple):
+    name: str
+    simulated: bool
+
+    @property
+    def label(self) -> str:
+        return f"simulated ({self.name})" if self.simulated else f"measured on {self.name}"
+
+
+class Finding(NamedTuple):
+    kind: str
+    message: str
+    lines: tuple[int, ...]
+    ops: tuple[int, ...] = ()  # the first occurrence
+    occurrences: int = 1
+
+
+@dataclass(frozen=True)
+class Trace:
+    device: Device
+    ops: tuple[Op, ...]
+    streams: tuple[Stream, ...]
+    host_end: float  # when the recorded code returned; the device may run on after it
+    races_checked: bool = True
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def duration(self) -> float:
+        """Until both the host and the device were done."""
+        return max([self.host_end, *(op.end for op in self.ops if op.end is not None)])
+
+    @property
+    def unchecked(self) -> tuple[Op, ...]:
+        return tuple(op for op in self.ops if op.unchecked)

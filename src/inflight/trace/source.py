@@ -1,0 +1,76 @@
+"""Finding the learner's line behind a call."""
+
+from __future__ import annotations
+
+import linecache
+import re
+import site
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+from inflight.trace.model import Source
+
+_LIBRARY_FOLDERS = tuple(
+    str(Path(folder) / "_")[:-1]  # with the trailing separator
+    for folder in {
+        Path(__file__).parents[1],
+        sysconfig.get_path("stdlib"),
+        site.getusersitepackages(),
+        *site.getsitepackages(),
+    }
+)
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+_LIBRARIES = frozenset({"inflight", "cupy", "cupyx", "numba", "numpy", "cuda", "IPython", "ipykernel", "simpy"})
+
+_file_labels: dict[str, str] = {}
+
+
+def label_file(filename: str, label: str) -> None:
+    """Show a temporary file, such as a notebook cell's, under a name that the learner knows."""
+    _file_labels[filename] = label
+
+
+@cache
+def _is_library_file(filename: str, module: str) -> bool:
+    return (
+        filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))
+        or module.partition(".")[0] in _LIBRARIES
+        or bool(_INSTALLED.search(filename))
+    )
+
+
+def is_learners(frame: FrameType) -> bool:
+    return not _is_library_file(frame.f_code.co_filename, frame.f_globals.get("__name__") or "")
+
+
+def learner_frame(frame: FrameType | None = None) -> FrameType | None:
+    """The innermost frame, from `frame` or the caller outward, that is not a library's."""
+    frame = frame or sys._getframe(1)
+    while frame is not None and not is_learners(frame):
+        frame = frame.f_back
+    return frame
+
+
+def source_at(code: CodeType, line: int) -> Source:
+    filename = code.co_filename
+    return Source(_file_labels.get(filename, filename), line, linecache.getline(filename, line).strip())
+
+
+def learner_source() -> Source | None:
+    frame = learner_frame()
+    return source_at(frame.f_code, frame.f_lineno) if frame else None
+
+
+def local_variables(frame: FrameType) -> dict[str, Any]:
+    """A copy of the frame's variables, which leaves no reference to them behind."""
+    snapshot = frame.f_locals
+    variables = dict(snapshot)
+    # Before 3.13 the frame keeps the snapshot, and so would keep dropped arrays out of CuPy's pool.
+    # Under a trace function it is refreshed on every line, and clearing it would unbind the variables.
+    if sys.version_info < (3, 13) and frame.f_code.co_flags & 1 and frame.f_trace is None:
+        snapshot.clear()
+    return variables
