@@ -1,0 +1,45 @@
+"""Watching the host's reads and writes of pinned arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from inflight.access import escapes, pinned, reports
+from inflight.access.escapes import follow_escapes
+from inflight.access.pinned import pinned_state, register_unwatched
+from inflight.access.watched import WatchedArray, plain
+from inflight.trace.model import Region
+
+__all__ = [
+    "WatchedArray",
+    "follow_escapes",
+    "observing",
+    "pinned_state",
+    "plain",
+    "register_unwatched",
+    "watch",
+]
+
+
+def watch(array: np.ndarray) -> WatchedArray:
+    """A view that reports accesses. Its bytes count as watched while any array over them lives."""
+    root = array
+    while isinstance(root.base, np.ndarray):  # every view keeps this one alive
+        root = root.base
+    pinned.register(*Region.of(array).extent, "watched", root)
+    return array.view(WatchedArray)
+
+
+@contextmanager
+def observing(callback: reports.Callback) -> Iterator[None]:
+    """Call `callback` before each host access to watched memory, on the thread that makes it."""
+    outer, reports.callback = reports.callback, callback
+    try:
+        yield
+    finally:
+        reports.callback = outer
+        if outer is None:
+            escapes.stop()

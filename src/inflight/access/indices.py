@@ -1,0 +1,160 @@
+"""What a kernel's integers range over, and so whether an index reaches a whole axis."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+HALO = 8  # a constant up to this is a stencil's reach; a larger one picks a part of the array
+FROM_DATA = "data"
+FROM_PARAMETER = "parameter"
+
+Sources = frozenset[str]
+
+
+class Form(Enum):
+    CONSTANT = auto()
+    LAUNCH = auto()  # blockDim, gridsize and their products
+    SIZE = auto()  # an array's length
+    PARAMETER = auto()  # a scalar argument: a length as a bound, an offset as a summand
+    SWEEP = auto()  # takes every value from about 0 up
+    SPACED = auto()  # a sweep with gaps, which adding another sweep fills
+    OTHER = auto()
+
+
+class Index(NamedTuple):
+    form: Form
+    sources: Sources = frozenset()  # the thread ids, loops, data and parameters that it depends on
+    value: int = 0  # of a constant
+
+    @property
+    def is_small(self) -> bool:
+        return self.form is Form.CONSTANT and abs(self.value) <= HALO
+
+
+OTHER = Index(Form.OTHER)
+SIZE = Index(Form.SIZE)
+LAUNCH = Index(Form.LAUNCH)
+DATA = Index(Form.OTHER, frozenset({FROM_DATA}))
+PARAMETER = Index(Form.PARAMETER, frozenset({FROM_PARAMETER}))
+
+_LENGTHS = (Form.PARAMETER, Form.SIZE, Form.LAUNCH)
+_UNIFORM = (*_LENGTHS, Form.CONSTANT)
+_MOVING = (Form.SWEEP, Form.SPACED)
+_FOLDED: dict[type[ast.operator], Callable[[int, int], int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+}
+
+
+def constant(value: int) -> Index:
+    return Index(Form.CONSTANT, value=value)
+
+
+def sweep(*sources: str) -> Index:
+    return Index(Form.SWEEP, frozenset(sources))
+
+
+def mixed(indices: Sequence[Index], form: Form = Form.OTHER) -> Index:
+    return Index(form, frozenset().union(*(index.sources for index in indices)))
+
+
+def either(a: Index, b: Index) -> Index:
+    """A variable that holds `a` on one path and `b` on another."""
+    if a == b:
+        return a
+    if a.form is b.form and a.form is not Form.CONSTANT:
+        return mixed((a, b), a.form)
+    return clamped((a, b), Form.SIZE) if Form.SWEEP in (a.form, b.form) else mixed((a, b))
+
+
+def clamped(indices: Sequence[Index], *bounds: Form) -> Index:
+    """The least or greatest of `indices`. Small constants and `bounds` only keep it inside the array."""
+    forms = {index.form for index in indices if not index.is_small}
+    free = forms - set(bounds)
+    if len(free) == 1 and free <= set(_MOVING):
+        return mixed(indices, free.pop())
+    if not free and not any(index.is_small for index in indices):
+        return mixed(indices, next(form for form in _UNIFORM if form in forms))
+    return mixed(indices)
+
+
+def arithmetic(op: ast.operator, a: Index, b: Index) -> Index:
+    if a.form is b.form is Form.CONSTANT and type(op) in _FOLDED:
+        return constant(_FOLDED[type(op)](a.value, b.value))
+    form = Form.OTHER
+    if isinstance(op, ast.Add):
+        form = _sum(a, b) or _sum(b, a) or form
+    elif isinstance(op, ast.Sub):
+        mirrored = a.form is Form.SIZE and b.form is Form.SWEEP
+        form = Form.SWEEP if mirrored else _sum(a, b) or form
+    elif isinstance(op, ast.Mult):
+        form = _product(a, b) or _product(b, a) or form
+    elif isinstance(op, ast.FloorDiv | ast.Mod) and a.form is Form.SWEEP and b.form in _LENGTHS:
+        form = Form.SWEEP  # a flat index taken apart, or wrapped around
+    return mixed((a, b), form)
+
+
+def _sum(a: Index, b: Index) -> Form | None:
+    if b.is_small or (a.form in _MOVING and b.form is Form.LAUNCH):
+        return a.form
+    if a.form in _MOVING and b.form in _MOVING and not (a.sources & b.sources) - {FROM_PARAMETER}:
+        return Form.SWEEP if Form.SWEEP in (a.form, b.form) else Form.SPACED
+    return None
+
+
+def _product(a: Index, b: Index) -> Form | None:
+    if b == constant(1):
+        return a.form
+    if a.form in _MOVING and b.form in _UNIFORM:
+        return Form.SPACED
+    if a.form in _LENGTHS and b.form in _LENGTHS:
+        return min(a.form, b.form, key=_LENGTHS.index)
+    return None
+
+
+def counter(start: Index, step: Index, loop: str) -> Index:
+    """A variable that goes from `start` in steps of `step`."""
+    form = Form.OTHER
+    if step == constant(1) and (start.is_small or start.form in _MOVING):
+        form = Form.SWEEP
+    elif step == constant(-1) and start.form is Form.SIZE:
+        form = Form.SWEEP
+    elif start.form in _MOVING and step.form in (Form.LAUNCH, Form.CONSTANT) and not step.is_small:
+        form = start.form
+    elif start.is_small and step.form in _UNIFORM:
+        form = Form.SPACED
+    return mixed((start, step, sweep(loop)), form)
+
+
+def loop_variable(start: Index, stop: Index, step: Index, loop: str) -> Index:
+    own_chunk = start.form is Form.SPACED and FROM_DATA not in stop.sources
+    if stop.form in _UNIFORM or own_chunk:
+        return counter(start, step, loop)
+    return mixed((start, stop, step, sweep(loop)))
+
+
+def narrowed_by(*indices: Index) -> Sources:
+    """The sources whose range a test on `indices` cuts down."""
+    sources = mixed(indices).sources
+    # In `lo <= i` the parameter picks threads; alone, it decides whether the code runs at all.
+    return sources - {FROM_PARAMETER} or sources
+
+
+def comparison(a: Index, op: ast.cmpop, b: Index, holds: bool) -> Sources:
+    """What is narrowed where `a op b` is `holds`. Bounds checks narrow nothing."""
+    if isinstance(op, ast.Eq | ast.NotEq):
+        skips_one = isinstance(op, ast.NotEq) == holds
+        if skips_one and Form.SWEEP in (a.form, b.form) and (a.form in _UNIFORM or b.form in _UNIFORM):
+            return frozenset()
+    elif isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+        low, high = (a, b) if isinstance(op, ast.Lt | ast.LtE) == holds else (b, a)
+        if low.form is Form.SWEEP and high.form in _UNIFORM and not high.is_small:
+            return frozenset()
+        if high.form is Form.SWEEP and low.is_small:
+            return frozenset()
+    return narrowed_by(a, b)

@@ -1,0 +1,63 @@
+"""Which addresses lie in the learner's pinned memory."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from bisect import bisect_right
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+State = Literal["watched", "unwatched"]
+
+
+class _Registration:
+    """Ending one only sets a flag, as the garbage collector may do it at any moment, on any thread."""
+
+    def __init__(self, state: State, owner: object) -> None:
+        self.state: State | None = state
+        with suppress(TypeError):  # None, or no weak references
+            self._owner = weakref.ref(owner, lambda _: self.end())
+
+    def end(self) -> None:
+        self.state = None
+
+
+class _Range(NamedTuple):
+    low: int
+    high: int
+    registration: _Registration
+
+
+# Disjoint ranges in order, and their starts. Replaced as one, so that lookups need no lock.
+_table: tuple[list[int], list[_Range]] = ([], [])
+_lock = threading.RLock()
+
+
+def register(low: int, high: int, state: State, owner: object) -> Callable[[], None]:
+    global _table
+    registration = _Registration(state, owner)
+    if low < high:
+        with _lock:
+            live = [old for old in _table[1] if old.registration.state]
+            ranges = [
+                *(old if old.high <= low else old._replace(high=low) for old in live if old.low < low),
+                _Range(low, high, registration),
+                *(old if old.low >= high else old._replace(low=high) for old in live if old.high > high),
+            ]
+            _table = [each.low for each in ranges], ranges
+    return registration.end
+
+
+def register_unwatched(address: int, nbytes: int, owner: object) -> Callable[[], None]:
+    """Note pinned memory whose host accesses we cannot see, until `owner` dies or the result is called."""
+    return register(address, address + nbytes, "unwatched", owner)
+
+
+def pinned_state(address: int) -> State | None:
+    starts, ranges = _table
+    position = bisect_right(starts, address) - 1
+    if position < 0 or address >= ranges[position].high:
+        return None
+    return ranges[position].registration.state

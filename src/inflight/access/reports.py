@@ -1,0 +1,68 @@
+"""Passing host accesses on to whoever observes them."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from types import FrameType
+
+import numpy as np
+
+from inflight.access.pinned import pinned_state
+from inflight.trace.model import Access, Mode, Region
+
+Callback = Callable[[Access], object]
+
+_GO_BETWEENS = ("inflight.access.", "numpy.")
+_POINTER_TAKERS = (
+    "cupy.",
+    "cupyx.",
+    "cupy_backends.",
+    "numba.cuda.",
+    "numba_cuda.",
+    "cuda.",
+    "inflight.sim.",
+)
+
+
+class _PerThread(threading.local):
+    """What keeps the array's hooks and the tracer from both reporting one access."""
+
+    covered_frame = 0  # the id of a frame whose current instruction the tracer has reported
+    last_index_read = False  # the latest `watched[key]` read elements, rather than taking a view
+
+
+callback: Callback | None = None
+thread = _PerThread()
+
+
+def access_to(array: np.ndarray, mode: Mode, exact: bool = True) -> Access | None:
+    """None if the array holds no watched bytes."""
+    region = Region.of(array)
+    if array.size and pinned_state(region.address) == "watched":
+        return Access(region, mode, exact=exact)
+    return None
+
+
+def report(array: np.ndarray, mode: Mode, exact: bool = True) -> None:
+    observer = callback
+    if observer is not None and _caller_counts() and (access := access_to(array, mode, exact)):
+        observer(access)
+
+
+def _caller_counts() -> bool:
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None and _belongs(frame.f_globals.get("__name__"), _GO_BETWEENS):
+        frame = frame.f_back
+    if frame is None:
+        return True
+    return id(frame) != thread.covered_frame and not _belongs(
+        frame.f_globals.get("__name__"), _POINTER_TAKERS
+    )
+
+
+@cache
+def _belongs(module: str | None, packages: tuple[str, ...]) -> bool:
+    return f"{module}.".startswith(packages)

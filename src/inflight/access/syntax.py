@@ -1,0 +1,47 @@
+"""Finding the syntax tree behind a function or a code object."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import inspect
+import linecache
+import tokenize
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+
+@lru_cache(maxsize=64)
+def parse(source: str) -> ast.Module | None:
+    """The tree is shared between callers, so it must not be changed."""
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def function_ast(py_func: Callable[..., Any]) -> ast.FunctionDef | None:
+    """A fresh copy of the function's definition, decorators included, with its file's line numbers."""
+    code = getattr(py_func, "__code__", None)
+    if code is None:
+        return None
+    lines = linecache.getlines(code.co_filename, py_func.__globals__)
+    tree = parse("".join(lines)) or _parse_block(lines, code.co_firstlineno)
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+            first_line = min(part.lineno for part in (node, *node.decorator_list))
+            if first_line == code.co_firstlineno:
+                return copy.deepcopy(node)
+    return None
+
+
+def _parse_block(lines: list[str], first_line: int) -> ast.Module | None:
+    """One definition alone, for a cell whose other lines are not Python."""
+    try:
+        block = "".join(inspect.getblock(lines[first_line - 1 :]))
+    except (SyntaxError, tokenize.TokenError):
+        return None
+    if block[:1].isspace():  # dedenting would change multi-line strings
+        return parse("\n" * (first_line - 2) + "if True:\n" + block)
+    return parse("\n" * (first_line - 1) + block)
