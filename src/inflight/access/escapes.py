@@ -7,10 +7,13 @@ from __future__ import annotations
 
 import sys
 import threading
+import traceback
+from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any
 
-from inflight.access import frames, reports, suspects
+from inflight.access import instructions, reports, suspects
+from inflight.trace.model import Access
 from inflight.trace.source import is_learners
 
 
@@ -18,71 +21,53 @@ class _Tracer:
     """Serves one `observing` block. A thread that still has it afterwards drops it at its next call."""
 
     def __init__(self) -> None:
-        self.active = True
+        self._active = True
         # By id, as equal code objects may come from different cells. The entry keeps the id in use.
-        self._known: dict[int, tuple[CodeType, _FrameTracer | None]] = {}
+        self._known: dict[int, tuple[CodeType, suspects.Suspects | None]] = {}
+        self._events = instructions.events(self._visit)
 
-    def __call__(self, frame: FrameType, event: str, arg: Any) -> _FrameTracer | None:
-        if not self.active:
+    def __call__(self, frame: FrameType, event: str, arg: Any) -> None:
+        if not self._active:
             sys.settrace(None)
-            return None
+            return
         code = frame.f_code
         known = self._known.get(id(code))
         if known is None:
-            known = self._known[id(code)] = code, self._tracer_for(frame)
-        tracer = known[1]
-        if tracer is not None:
-            frame.f_trace = tracer  # 3.13 ignores the next line on a frame that has none
-            frame.f_trace_opcodes = frame.f_lineno in tracer.lines
-        return tracer
+            known = self._known[id(code)] = code, _suspects_in(frame)
+        if known[1] is not None:
+            self._events.attach(frame, *known[1])
 
-    def _tracer_for(self, frame: FrameType) -> _FrameTracer | None:
+    def _visit(self, frame: FrameType, offset: int) -> None:
+        reports.thread.covered = None
+        found, callback = self._known[id(frame.f_code)][1], reports.callback
+        if found is None or callback is None or sys.gettrace() is not self:
+            return
         try:
-            found = suspects.find(frame.f_code) if is_learners(frame) else None
-        except Exception:
-            return None
-        return _FrameTracer(self, found) if found and found.at_offset else None
-
-
-class _FrameTracer:
-    def __init__(self, parent: _Tracer, found: suspects.Suspects) -> None:
-        self.parent = parent
-        self.at_offset, self.lines = found
-
-    def __call__(self, frame: FrameType, event: str, arg: Any) -> _FrameTracer | None:
-        if reports.thread.covered_frame and reports.thread.covered_frame == id(frame):
-            reports.thread.covered_frame = 0
-        if not self.parent.active:
-            _release(frame)
-            return None
-        if event == "opcode":
-            if suspect := self.at_offset.get(frame.f_lasti):
-                _report(suspect, frame)
-        elif event == "line":
-            wanted = frame.f_lineno in self.lines
-            if wanted != frame.f_trace_opcodes:
-                frame.f_trace_opcodes = wanted
-            # Anyone's look at `f_locals` leaves a snapshot, which would keep arrays out of CuPy's pool.
-            frames.drop_snapshot(frame)
-        return self
-
-
-def _report(suspect: Any, frame: FrameType) -> None:
-    try:
-        accesses = suspects.accesses(suspect, frame)
-    except Exception:  # the learner's line must run, or fail, as it would without us
-        return
-    callback = reports.callback
-    if accesses and callback is not None:
+            accesses = suspects.accesses(found.at_offset[offset], frame)
+        except Exception:  # the learner's line must run, or fail, as it would without us
+            return
         for access in accesses:
-            # The simulator may run a stream callback of the learner's in there, which needs tracing too.
-            sys.call_tracing(callback, (access,))
-        reports.thread.covered_frame = id(frame)
+            sys.call_tracing(_traced, (callback, access))
+        if accesses:
+            reports.thread.covered = reports.instruction(frame)
+
+    def close(self) -> None:
+        self._active = False
+        self._events.close()
 
 
-def _release(frame: FrameType) -> None:
-    frame.f_trace_opcodes = False
-    frame.f_trace = None
+def _suspects_in(frame: FrameType) -> suspects.Suspects | None:
+    with suppress(Exception):
+        if is_learners(frame) and (found := suspects.find(frame.f_code)).at_offset:
+            return found
+    return None
+
+
+def _traced(callback: reports.Callback, access: Access) -> None:
+    """The simulator may run a stream callback of the learner's in there, which needs tracing too."""
+    if sys.version_info < (3, 12):
+        sys.settrace(sys.gettrace())  # `call_tracing` alone does not switch it back on
+    callback(access)
 
 
 _tracer: _Tracer | None = None
@@ -96,16 +81,8 @@ def follow_escapes() -> None:
         return
     with _lock:
         tracer = _tracer = _tracer or _Tracer()
-    here = sys._getframe()
-    frame = here.f_back
-    while frame is not None:
-        if frame.f_trace is None or isinstance(frame.f_trace, _FrameTracer):
-            tracer(frame, "call", None)
-        frame = frame.f_back
-    # 3.12 sends opcode events only if some frame had asked for them before `settrace`.
-    here.f_trace_opcodes = True
-    here.f_trace_opcodes = False
-    del here
+    for frame, _ in traceback.walk_stack(sys._getframe(1)):
+        tracer(frame, "call", None)
     sys.settrace(tracer)
 
 
@@ -113,15 +90,8 @@ def stop() -> None:
     global _tracer
     with _lock:
         tracer, _tracer = _tracer, None
-    if tracer is None:
-        return
-    tracer.active = False
-    reports.thread.covered_frame = 0
-    if sys.gettrace() is tracer:
-        sys.settrace(None)
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        if isinstance(frame.f_trace, _FrameTracer):
-            _release(frame)
-            frames.drop_snapshot(frame)
-        frame = frame.f_back
+    if tracer is not None:
+        if sys.gettrace() in (tracer, None):  # None too: it clears what finished threads left switched on
+            sys.settrace(None)
+        tracer.close()
+        reports.thread.covered = None

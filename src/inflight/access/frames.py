@@ -9,10 +9,10 @@ from types import FrameType
 from typing import Any
 
 # Before 3.13, `f_locals` is a snapshot that stays on the frame, and that is written back after a trace call.
-HAS_SNAPSHOTS = sys.version_info < (3, 13)
+_HAS_SNAPSHOTS = sys.version_info < (3, 13)
 _SNAPSHOT_USERS = frozenset({"eval", "exec", "locals", "vars"})
 
-if HAS_SNAPSHOTS:
+if _HAS_SNAPSHOTS:
     _write_back = ctypes.PYFUNCTYPE(None, ctypes.py_object, ctypes.c_int)(
         ("PyFrame_LocalsToFast", ctypes.pythonapi)
     )
@@ -20,7 +20,7 @@ if HAS_SNAPSHOTS:
 
 def drop_snapshot(frame: FrameType) -> None:
     code = frame.f_code
-    if HAS_SNAPSHOTS and code.co_flags & inspect.CO_OPTIMIZED and _SNAPSHOT_USERS.isdisjoint(code.co_names):
+    if _HAS_SNAPSHOTS and code.co_flags & inspect.CO_OPTIMIZED and _SNAPSHOT_USERS.isdisjoint(code.co_names):
         frame.f_locals.clear()
         # Writing nothing back now cancels the later write, which would unbind every missing name.
         _write_back(frame, 0)
@@ -29,16 +29,12 @@ def drop_snapshot(frame: FrameType) -> None:
 def lookup(frame: FrameType, name: str) -> Any:
     """The value of a name in the frame. Raises KeyError if it has none."""
     code = frame.f_code
-    in_slot = name in code.co_varnames or name in code.co_cellvars or name in code.co_freevars
-    if code.co_flags & inspect.CO_OPTIMIZED:
-        if in_slot:
-            try:
-                return frame.f_locals[name]
-            finally:
-                drop_snapshot(frame)
-    elif in_slot or code.co_name != "<module>" or not (code.co_varnames or code.co_cellvars):
-        variables = frame.f_locals
-        if type(variables) is dict or in_slot:
-            if name in variables:
+    is_local = name in code.co_varnames or name in code.co_cellvars or name in code.co_freevars
+    if is_local or not code.co_flags & inspect.CO_OPTIMIZED:
+        try:
+            variables = frame.f_locals
+            if name in variables or (is_local and code.co_flags & inspect.CO_OPTIMIZED):
                 return variables[name]
+        finally:
+            drop_snapshot(frame)
     return frame.f_globals[name] if name in frame.f_globals else frame.f_builtins[name]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 HALO = 8  # a constant up to this is a stencil's reach; a larger one picks a part of the array
 FROM_DATA = "data"
 FROM_PARAMETER = "parameter"
+_FROM_REMAINDER = "remainder"
 
 Sources = frozenset[str]
 
@@ -95,7 +96,8 @@ def arithmetic(op: ast.operator, a: Index, b: Index) -> Index:
     elif isinstance(op, ast.Mult):
         form = _product(a, b) or _product(b, a) or form
     elif isinstance(op, ast.FloorDiv | ast.Mod) and a.form is Form.SWEEP and b.form in _LENGTHS:
-        form = Form.SWEEP  # a flat index taken apart, or wrapped around
+        # A flat index taken apart, or wrapped around.
+        return mixed((a, b, sweep(_FROM_REMAINDER) if isinstance(op, ast.Mod) else b), Form.SWEEP)
     return mixed((a, b), form)
 
 
@@ -120,9 +122,8 @@ def _product(a: Index, b: Index) -> Form | None:
 def counter(start: Index, step: Index, loop: str) -> Index:
     """A variable that goes from `start` in steps of `step`."""
     form = Form.OTHER
-    if step == constant(1) and (start.is_small or start.form in _MOVING):
-        form = Form.SWEEP
-    elif step == constant(-1) and start.form is Form.SIZE:
+    upward = step == constant(1) and (start.is_small or start.form in _MOVING)
+    if upward or (step == constant(-1) and start.form is Form.SIZE):
         form = Form.SWEEP
     elif start.form in _MOVING and step.form in (Form.LAUNCH, Form.CONSTANT) and not step.is_small:
         form = start.form
@@ -147,6 +148,8 @@ def narrowed_by(*indices: Index) -> Sources:
 
 def comparison(a: Index, op: ast.cmpop, b: Index, holds: bool) -> Sources:
     """What is narrowed where `a op b` is `holds`. Bounds checks narrow nothing."""
+    if _FROM_REMAINDER in a.sources | b.sources:  # it interleaves
+        return narrowed_by(a, b)
     if isinstance(op, ast.Eq | ast.NotEq):
         skips_one = isinstance(op, ast.NotEq) == holds
         if skips_one and Form.SWEEP in (a.form, b.form) and (a.form in _UNIFORM or b.form in _UNIFORM):

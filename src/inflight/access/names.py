@@ -18,7 +18,19 @@ _SCALAR_BUILTINS = (abs, bool, complex, divmod, float, pow, print, round)
 _SCALAR_MODULES = ("math", "cmath")
 _SCALAR_INTRINSICS = (
     *("activemask", "all_sync", "any_sync", "ballot_sync", "brev", "cbrt", "clz", "eq_sync", "ffs", "fma"),
-    *("fp16.", "libdevice.", "local.", "match_", "nanosleep", "popc", "selp", "shared.", "shfl_", "sync"),
+    *(
+        "float",
+        "fp16.",
+        "libdevice.",
+        "local.",
+        "match_",
+        "nanosleep",
+        "popc",
+        "selp",
+        "shared.",
+        "shfl_",
+        "sync",
+    ),
 )
 
 

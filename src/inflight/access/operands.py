@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inflight.access import frames, reports
-from inflight.access.watched import WatchedArray, plain, selected
+from inflight.access.indexing import base_view, selected
+from inflight.access.watched import WatchedArray, plain
 
 
 class Unresolved(Exception):
@@ -52,7 +53,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 _ARRAY_ATTRIBUTES = frozenset({"T", "dtype", "imag", "itemsize", "nbytes", "ndim", "real", "shape", "size"})
 _ARRAY_VIEWS = frozenset({"ravel", "reshape", "squeeze", "swapaxes", "transpose", "view"})
-_FIELDS = (MemberDescriptorType, type(collections.namedtuple("Pair", "first").first))
+_FIELDS = (MemberDescriptorType, type(Method.owner))  # slots, and the fields of named tuples
 _SEQUENCES = (list, tuple, collections.deque, range)
 _MISSING = object()
 
@@ -117,11 +118,15 @@ def _attribute(owner: Any, name: str) -> Any:
     if kind is Part:
         return owner if name in ("T", "real", "imag") else Method(owner, name)
     if is_a(owner, np.ndarray):
-        return _like(owner, getattr(_base(owner), name)) if name in _ARRAY_ATTRIBUTES else Method(owner, name)
+        return (
+            _like(owner, getattr(base_view(owner), name))
+            if name in _ARRAY_ATTRIBUTES
+            else Method(owner, name)
+        )
     if is_a(owner, ModuleType):
         return vars(owner)[name]
     classes = owner.__mro__ if is_a(owner, type) else kind.__mro__
-    member = next((vars(each)[name] for each in classes if name in vars(each)), _MISSING)
+    member: Any = next((vars(each)[name] for each in classes if name in vars(each)), _MISSING)
     if is_a(member, *_FIELDS):
         return member.__get__(owner)
     if hasattr(type(member), "__set__"):  # a property
@@ -135,10 +140,6 @@ def _attribute(owner: Any, name: str) -> Any:
     if type(member) is staticmethod:
         return member.__func__
     return Method(owner, name) if hasattr(type(member), "__get__") else member
-
-
-def _base(array: np.ndarray) -> np.ndarray:
-    return np.ndarray.view(array, np.ndarray)
 
 
 def _like(array: np.ndarray, result: Any) -> Any:
@@ -164,7 +165,7 @@ def _array_item(owner: np.ndarray | Part, key_node: ast.expr, frame: FrameType) 
         key = resolve(key_node, frame)
     except Exception:
         key = _MISSING
-    if array is owner and _is_inert(key) and (selection := selected(_base(array), key)):
+    if array is owner and _is_inert(key) and (selection := selected(array, key)):
         view, is_element = selection
         if not is_element:
             return _like(array, view)
@@ -208,4 +209,4 @@ def _array_view(method: Method, node: ast.Call, frame: FrameType) -> Any:
     if node.keywords or not _is_inert(arguments):
         return Part(array)
     # Where this copies, the result lies outside watched memory, and the array has reported the read.
-    return _like(array, getattr(_base(array), name)(*arguments))
+    return _like(array, getattr(base_view(array), name)(*arguments))

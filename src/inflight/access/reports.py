@@ -30,7 +30,7 @@ _POINTER_TAKERS = (
 class _PerThread(threading.local):
     """What keeps the array's hooks and the tracer from both reporting one access."""
 
-    covered_frame = 0  # the id of a frame whose current instruction the tracer has reported
+    covered: tuple[int, int, int] | None = None  # the instruction that the tracer has just reported
     last_index_read = False  # the latest `watched[key]` read elements, rather than taking a view
 
 
@@ -58,9 +58,14 @@ def _caller_counts() -> bool:
         frame = frame.f_back
     if frame is None:
         return True
-    return id(frame) != thread.covered_frame and not _belongs(
-        frame.f_globals.get("__name__"), _POINTER_TAKERS
-    )
+    if thread.covered and thread.covered == instruction(frame):
+        return False
+    return not _belongs(frame.f_globals.get("__name__"), _POINTER_TAKERS)
+
+
+def instruction(frame: FrameType) -> tuple[int, int, int]:
+    """Names what the frame is running now, without keeping the frame alive."""
+    return id(frame), id(frame.f_code), frame.f_lasti
 
 
 @cache

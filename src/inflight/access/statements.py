@@ -98,11 +98,11 @@ class Body(Calls):
                     self._assign(part, self.element(value, Value(indices.constant(position))))
             case ast.Subscript() | ast.Attribute():
                 self.read(value)
-                written = self.value(target)
-                self.touch(written, Mode.WRITE)
-                if isinstance(target, ast.Subscript) and any(view.ndim != 0 for view in written.views):
-                    # In `a[:] = b` the whole of `b` is read, if it is an array.
-                    self._if_array(value, Mode.READ)
+                self.touch(self.value(target), Mode.WRITE)
+                self._if_array(value, Mode.READ)
+                if any(isinstance(part, ast.Slice) for part in ast.walk(target)):  # `a[:] = b`
+                    unranked = of_views(view for view in value.views if view.is_unranked_argument)
+                    self.read(self.element(unranked, Value(indices.sweep())))
 
     def _if_array(self, value: Value, mode: Mode) -> None:
         """Touch arguments that were used whole. Whether one of unknown rank is an array shows only later."""

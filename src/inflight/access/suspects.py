@@ -27,8 +27,11 @@ class Store(NamedTuple):
     value: ast.expr
 
 
+Suspect = Store | ast.Call
+
+
 class Suspects(NamedTuple):
-    at_offset: dict[int, Store | ast.Call]
+    at_offset: dict[int, Suspect]
     lines: frozenset[int]
 
 
@@ -45,7 +48,7 @@ _OUT_POSITION = {"random": 2, "standard_normal": 2, "standard_exponential": 3, "
 
 def find(code: CodeType) -> Suspects:
     nodes = _nodes("".join(linecache.getlines(code.co_filename)))
-    at_offset: dict[int, Store | ast.Call] = {}
+    at_offset: dict[int, Suspect] = {}
     lines: set[int] = set()
     nones = 0
     for instruction in dis.get_instructions(code) if nodes else ():
@@ -63,8 +66,8 @@ def find(code: CodeType) -> Suspects:
 
 
 @lru_cache(maxsize=64)
-def _nodes(source: str) -> dict[tuple[bool, int | None, int | None], tuple[Store | ast.Call, range]]:
-    nodes: dict[tuple[bool, int | None, int | None], tuple[Store | ast.Call, range]] = {}
+def _nodes(source: str) -> dict[tuple[bool, int | None, int | None], tuple[Suspect, range]]:
+    nodes: dict[tuple[bool, int | None, int | None], tuple[Suspect, range]] = {}
     for node in ast.walk(parse(source) or ast.Pass()):
         if isinstance(node, ast.Call) and _may_take_array(node):
             nodes[True, node.end_lineno, node.end_col_offset] = node, _lines(node)
@@ -104,7 +107,7 @@ def _stores(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.Subscript, 
                 yield from _stores(part, ast.Subscript(value, ast.Constant(position), ast.Load()))
 
 
-def accesses(suspect: Store | ast.Call, frame: FrameType) -> list[Access]:
+def accesses(suspect: Suspect, frame: FrameType) -> list[Access]:
     """What the instruction is about to do to watched memory."""
     operands = _of_store(suspect, frame) if isinstance(suspect, Store) else _of_call(suspect, frame)
     found = (

@@ -30,7 +30,7 @@ def function_ast(py_func: Callable[..., Any]) -> ast.FunctionDef | None:
     tree = parse("".join(lines)) or _parse_block(lines, code.co_firstlineno)
     for node in ast.walk(tree) if tree else ():
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            first_line = min(part.lineno for part in (node, *node.decorator_list))
+            first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
             if first_line == code.co_firstlineno:
                 return copy.deepcopy(node)
     return None

@@ -91,14 +91,18 @@ def either(a: Value, b: Value) -> Value:
         return a
     if a.items is not None and b.items is not None and len(a.items) == len(b.items):
         return Value(items=tuple(map(either, a.items, b.items)))
-    left, right = a.all_views(), b.all_views()
-    views = left | right
-    if left and right and {view.parameter for view in left} != {view.parameter for view in right}:
+    views = a.all_views() | b.all_views()
+    left, right = _arrays(a), _arrays(b)
+    if left and right and left != right:
         # Only one of the arguments is touched, and we cannot tell which.
         views = frozenset(view._replace(certain=False) for view in views)
     if a.items is not None or b.items is not None:  # the nesting is lost, and with it the ranks
         views = frozenset(view._replace(ndim=None) for view in views)
     return Value(indices.either(a.index, b.index), views)
+
+
+def _arrays(value: Value) -> set[str]:
+    return {view.parameter for view in value.all_views() if (view.cover, view.ndim) != (Cover.UNINDEXED, 0)}
 
 
 def any_of(values: Sequence[Value]) -> Value:

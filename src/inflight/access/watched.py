@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from inflight.access import effects, reports
+from inflight.access.indexing import FlatIterator, selected
 from inflight.access.pinned import pinned_state
 from inflight.trace.model import Mode, Region
 
@@ -18,14 +19,14 @@ def plain(thing: Any) -> Any:
     return np.ndarray.view(thing, np.ndarray) if isinstance(thing, WatchedArray) else thing
 
 
-def watched_in(thing: Any) -> Iterator[WatchedArray]:
+def _watched_in(thing: Any) -> Iterator[np.ndarray]:
     if isinstance(thing, WatchedArray):
         yield thing
-    elif isinstance(thing, WatchedFlat):
+    elif isinstance(thing, FlatIterator):
         yield thing.base
     elif _may_hold_arrays(thing):
         for item in thing:
-            yield from watched_in(item)
+            yield from _watched_in(item)
 
 
 def _may_hold_arrays(thing: Any) -> bool:
@@ -33,29 +34,13 @@ def _may_hold_arrays(thing: Any) -> bool:
     return type(thing) in (list, tuple) and not (len(thing) > 64 and np.isscalar(thing[0]))
 
 
-def selected(array: np.ndarray, key: Any) -> tuple[np.ndarray, bool] | None:
-    """A plain view of what `array[key]` names, and whether that is one element. None for a fancy index."""
-    array = plain(array)
-    if isinstance(key, str) or (type(key) is list and key and isinstance(key[0], str)):
-        return array[key], False
-    parts = key if isinstance(key, tuple) else (key,)
-    for part in parts:
-        is_integer = hasattr(part, "__index__") and not isinstance(part, bool | np.bool_ | np.ndarray)
-        if not (is_integer or part is None or part is Ellipsis or isinstance(part, slice)):
-            return None
-    if any(part is Ellipsis for part in parts):
-        return array[key], False
-    view = array[(*parts, ...)]
-    return view, view.ndim == 0
-
-
 def _unwrapped(thing: Any) -> Any:
-    if isinstance(thing, WatchedFlat):
+    if isinstance(thing, FlatIterator):
         return plain(thing.base).flat
     return type(thing)(map(_unwrapped, thing)) if _may_hold_arrays(thing) else plain(thing)
 
 
-def _rewrapped(result: Any, given: list[WatchedArray]) -> Any:
+def _rewrapped(result: Any, given: list[np.ndarray]) -> Any:
     """Results inside watched memory stay watched; an array that was passed in comes back itself."""
     if type(result) in (list, tuple) and result and isinstance(result[0], np.ndarray):
         return type(result)(_rewrapped(item, given) for item in result)
@@ -74,9 +59,9 @@ def _announce(all_effects: Iterable[effects.Effect]) -> None:
     """Report each region once, however many arguments name it."""
     if reports.callback is None:
         return
-    found: dict[tuple[Region, bool], tuple[WatchedArray, Mode]] = {}
+    found: dict[tuple[Region, bool], tuple[np.ndarray, Mode]] = {}
     for argument, mode, exact in all_effects:
-        for array in watched_in(argument):
+        for array in _watched_in(argument):
             key = Region.of(array), exact
             found[key] = array, (mode if key not in found or found[key][1] is mode else Mode.UPDATE)
     for (_, exact), (array, mode) in found.items():
@@ -87,12 +72,12 @@ def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
     result = function(*map(_unwrapped, args), **{name: _unwrapped(value) for name, value in kwargs.items()})
     if type(result) is np.ndarray and result.base is None:
         return result
-    return _rewrapped(result, list(watched_in([kwargs.get("out"), args])))
+    return _rewrapped(result, list(_watched_in([kwargs.get("out"), args])))
 
 
 def _run_view(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     result = _run(function, args, kwargs)
-    if reports.callback is None or next(watched_in(result), None) is not None:
+    if reports.callback is None or next(_watched_in(result), None) is not None:
         return result
     # It copied. Copy again after the report, which may let pending work land in this memory.
     _announce([([args, list(kwargs.values())], Mode.READ, True)])
@@ -157,59 +142,6 @@ class WatchedArray(np.ndarray):
         return array.item(*position)
 
 
-class WatchedFlat:
-    """Stands for `array.flat`, whose type cannot be subclassed."""
-
-    def __init__(self, base: WatchedArray) -> None:
-        self.base = base
-        self._iterator = plain(base).flat
-
-    def _line(self) -> WatchedArray | None:
-        is_line = self.base.flags.c_contiguous or self.base.ndim == 1
-        return np.ndarray.view(np.ndarray.reshape(self.base, -1), WatchedArray) if is_line else None
-
-    def _report(self, key: Any, mode: Mode) -> None:
-        if reports.callback is None:
-            return
-        line = self._line()
-        if line is None and isinstance(key, int) and -len(self) <= key < len(self):
-            selection = selected(self.base, np.unravel_index(key % len(self), self.base.shape))
-        else:
-            selection = None if line is None else selected(line, key)
-        reports.report(self.base if selection is None else selection[0], mode, exact=selection is not None)
-
-    def __getitem__(self, key: Any) -> Any:
-        self._report(key, Mode.READ)
-        return plain(self.base).flat[_unwrapped(key)]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        _announce([(value, Mode.READ, True)])
-        self._report(key, Mode.WRITE)
-        plain(self.base).flat[_unwrapped(key)] = _unwrapped(value)
-
-    def __iter__(self) -> WatchedFlat:
-        return self
-
-    def __next__(self) -> Any:
-        if self._iterator.index < len(self):
-            self._report(self._iterator.index, Mode.READ)
-        return next(self._iterator)
-
-    def __len__(self) -> int:
-        return self.base.size
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self.copy(), dtype)
-
-    def copy(self) -> np.ndarray:
-        return self.base.flatten()
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("coords", "index"):
-            return getattr(self._iterator, name)
-        raise AttributeError(name)
-
-
 def _method(name: str) -> Callable[..., Any]:
     original = getattr(np.ndarray, name)
 
@@ -231,4 +163,4 @@ for _name in effects.TOUCHING_METHODS | effects.VIEW_METHODS:
     setattr(WatchedArray, _name, _method(_name))
 for _name in ("real", "imag"):
     setattr(WatchedArray, _name, _assignable(_name, getattr(np.ndarray, _name).__get__))
-WatchedArray.flat = _assignable("flat", WatchedFlat)  # type: ignore[assignment, method-assign]
+WatchedArray.flat = _assignable("flat", FlatIterator)  # type: ignore[assignment, method-assign]
