@@ -1,0 +1,59 @@
+"""Writing a file whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from inflight.errors import TraceError
+
+PathLike = str | os.PathLike[str]
+
+
+def as_path(path: PathLike) -> Path:
+    try:
+        text = os.fspath(path)
+    except TypeError:
+        text = ""
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise TraceError(f"Expected a file name, such as 'trace.json', but got {path!r}.")
+    return Path(os.path.expanduser(text))
+
+
+def write(path: PathLike, content: bytes) -> None:
+    """Make any missing folders. After a failure, an older file of that name is as it was."""
+    target = as_path(path)
+    try:
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+            raise TraceError(f"Cannot save to {target}: it is a folder. Add a file name.")
+        if target.exists() and not target.is_file():
+            target.write_bytes(content)  # a pipe or a device must not be replaced
+        else:
+            _replace(Path(os.path.realpath(target)), content)
+    except (FileExistsError, NotADirectoryError):
+        raise TraceError(f"Cannot save to {target}: a part of that path is a file, not a folder.") from None
+    except (OSError, UnicodeError) as error:
+        raise TraceError(f"Cannot save to {target}: {cause_of(error)}.") from None
+
+
+def cause_of(error: Exception) -> str:
+    return (getattr(error, "strerror", None) or str(error)).lower()
+
+
+def _replace(target: Path, content: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Not tempfile, whose files only their owner can read.
+    draft = target.with_name(f".inflight-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(OSError):
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)

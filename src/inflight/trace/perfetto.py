@@ -1,0 +1,108 @@
+"""Export to the Chrome trace format, which ui.perfetto.dev opens."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from inflight.trace import disk
+from inflight.trace.disk import PathLike
+from inflight.trace.files import to_json
+from inflight.trace.model import WORK, Finding, Kind, Op, Trace
+
+_HOST, _GPU = 1, 2  # process ids
+_RACES = ("race", "possible-race")
+
+Event = dict[str, Any]
+
+
+def export(trace: Trace, path: PathLike) -> None:
+    document = {"displayTimeUnit": "ns", "traceEvents": list(_Exporter(trace).events())}
+    disk.write(path, to_json(document, path))
+
+
+class _Exporter:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        threads = sorted({op.thread for op in trace.ops if op.parent is None} or {0})
+        # Perfetto wants thread ids that are unique across processes, and unlike any process id.
+        self.threads = {thread: 10 + index for index, thread in enumerate(threads)}
+        self.first_stream = 10 + len(threads)
+        self.findings: dict[int, list[Finding]] = defaultdict(list)
+        for finding in trace.findings:
+            for op in finding.ops:
+                self.findings[op].append(finding)
+        self.free_from: dict[int, int] = defaultdict(int)  # by track, in nanoseconds
+        self.anchors: dict[int, Event] = {}  # the slice that stands for each operation
+
+    def events(self) -> Iterator[Event]:
+        yield from self._names()
+        calls = {}
+        for op in sorted(self.trace.ops, key=lambda op: op.host_start):
+            if op.parent is None:
+                tid = self.threads[op.thread]
+                if op.overhead > 0:
+                    span = self._slice(_HOST, tid, op.host_start - op.overhead, op.host_start)
+                    yield {**span, "name": "tracing overhead", "cat": "overhead"}
+                calls[op.id] = self._show(op, self._slice(_HOST, tid, op.host_start, op.host_end))
+                yield calls[op.id]
+        for op in sorted(self.trace.ops, key=lambda op: op.start or 0):
+            if op.id in calls and op.stream is not None and op.start is not None:
+                end = op.start if op.end is None else op.end
+                yield self._show(op, self._slice(_GPU, self.first_stream + op.stream, op.start, end))
+                if op.kind in WORK:
+                    calls[op.id]["name"] = f"{'launch' if op.kind is Kind.KERNEL else 'queue'} {op.name}"
+                    yield from _flow("launch", op.id, calls[op.id], self.anchors[op.id])
+        for op in self.trace.ops:
+            if op.parent is not None:
+                callback = self.anchors[op.parent]
+                instant = {"ph": "i", "s": "t", "pid": callback["pid"], "tid": callback["tid"]}
+                inside = min(max(op.host_start * 1000, callback["ts"]), callback["ts"] + callback["dur"])
+                yield self._show(op, {**instant, "ts": inside})
+                self.anchors[op.id] = callback
+        for number, finding in enumerate(self.trace.findings, len(self.trace.ops)):
+            if finding.kind in _RACES and len(finding.ops) == 2:
+                ends = sorted((self.anchors[op] for op in finding.ops), key=lambda event: event["ts"])
+                yield from _flow(finding.kind, number, *ends)
+
+    def _names(self) -> Iterator[Event]:
+        for pid, name in ((_HOST, "Host"), (_GPU, "GPU")):
+            label = f"{name}, {self.trace.device.label}"
+            yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": label}}
+        tracks = [(_HOST, tid, f"host thread {thread}") for thread, tid in self.threads.items()]
+        for stream in self.trace.streams:
+            priority = f", priority {stream.priority}" if stream.priority else ""
+            tracks.append((_GPU, self.first_stream + stream.id, f"{stream.name} ({stream.kind}{priority})"))
+        for pid, tid, name in tracks:
+            yield {"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": {"name": name}}
+
+    def _slice(self, pid: int, tid: int, start: float, end: float) -> Event:
+        """Perfetto drops a slice that partly overlaps another, and ties no arrow to one without length."""
+        first = max(round(start * 1e6), self.free_from[tid])
+        self.free_from[tid] = last = max(round(end * 1e6), first + 1)
+        return {"ph": "X", "pid": pid, "tid": tid, "ts": first / 1000, "dur": (last - first) / 1000}
+
+    def _show(self, op: Op, event: Event) -> Event:
+        args: dict[str, Any] = {"op": op.id}
+        if op.source:
+            args |= {"file": op.source.file, "line": op.source.line, "code": op.source.text}
+        if op.transfer:
+            args |= {"bytes": op.transfer.nbytes, "pageable": op.transfer.pageable}
+        if op.launch:
+            args |= {"grid": str(op.launch.grid), "block": str(op.launch.block)}
+        if op.unchecked:
+            args["unchecked"] = op.unchecked
+        findings = self.findings.get(op.id, ())
+        for finding in findings:
+            args.setdefault(finding.kind, finding.message)
+        race = next((kind for kind in _RACES if any(finding.kind == kind for finding in findings)), None)
+        name = f"{race.replace('-', ' ').upper()}: {op.name}" if race else op.name
+        self.anchors[op.id] = shown = {**event, "name": name, "cat": op.kind, "args": args}
+        return shown
+
+
+def _flow(name: str, number: int, source: Event, target: Event) -> Iterator[Event]:
+    for phase, end in (("s", source), ("f", target)):
+        place = {key: end[key] for key in ("pid", "tid", "ts")}
+        yield {"ph": phase, "bp": "e", "id": number, "name": name, "cat": name, **place}

@@ -1,0 +1,70 @@
+"""A trace as HTML for a notebook: the picture, the verdict and findings, and the rest folded away."""
+
+from __future__ import annotations
+
+import re
+from html import escape
+from itertools import groupby
+
+from inflight.analysis.findings import POSSIBLE_RACE, RACE
+from inflight.trace.model import Finding, Trace
+from inflight.views import summary
+from inflight.views.words import count, printable
+
+_MAX_OPEN = 5  # further findings are folded away
+# Text keeps the theme's colours. These only tint borders, and show on light and on dark.
+_ACCENTS = {RACE: "solid #D55E00", POSSIBLE_RACE: "dashed #D55E00"}
+_PLAIN_ACCENT = "solid #8C96A0"
+# These classes keep MathJax from reading a user's `$` as mathematics.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+
+def html(trace: Trace, png_base64: str, width: int, title: str | None, *, findings: bool = True) -> str:
+    alt = f"{title or 'Timeline of the host and the GPU'}: {summary.headline(trace)} {summary.verdict(trace)}"
+    parts = [
+        f'<img src="data:image/png;base64,{png_base64}" alt="{escape(printable(alt))}" width="{width}" '
+        'style="max-width:100%;height:auto">'
+    ]
+    folded = [_paragraph(summary.headline(trace)), *map(_section, summary.details(trace))]
+    unchecked = _section(summary.unchecked(trace))
+    if findings:
+        parts.append(f'<div style="margin:6px 0"><strong>{_inline(summary.verdict(trace))}</strong></div>')
+        parts += map(_finding, trace.findings[:_MAX_OPEN])
+        if rest := trace.findings[_MAX_OPEN:]:
+            parts.append(_details(count(len(rest), "more finding"), list(map(_finding, rest))))
+        parts.append(unchecked)
+    else:
+        folded.append(unchecked)
+    parts.append(_details("Times and waits", folded))
+    return f'<div class="{_NO_MATH}" style="max-width:{width}px;line-height:1.45">{"".join(parts)}</div>'
+
+
+def _finding(finding: Finding) -> str:
+    blocks = [f"<strong>{_inline(summary.finding_title(finding))}</strong>"]
+    for quoted, lines in groupby(finding.message.split("\n"), key=lambda line: line.startswith("    ")):
+        if quoted:
+            source = escape(printable("\n".join(line[4:] for line in lines)))
+            blocks.append(f'<pre style="margin:4px 0 4px 16px;white-space:pre-wrap">{source}</pre>')
+        else:
+            blocks += map(_paragraph, lines)
+    accent = _ACCENTS.get(finding.kind, _PLAIN_ACCENT)
+    return f'<div style="margin:8px 0;padding-left:10px;border-left:3px {accent}">{"".join(blocks)}</div>'
+
+
+def _section(section: summary.Section) -> str:
+    if not section.rows:
+        return ""
+    rows = "".join(f"<li>{_inline(row)}</li>" for row in section.rows)
+    return f'{_paragraph(section.heading + ":")}<ul style="margin:0 0 4px">{rows}</ul>'
+
+
+def _details(heading: str, parts: list[str]) -> str:
+    return f'<details><summary style="cursor:pointer">{heading}</summary>{"".join(parts)}</details>'
+
+
+def _paragraph(text: str) -> str:
+    return f'<div style="margin:2px 0">{_inline(text)}</div>'
+
+
+def _inline(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(text)))

@@ -1,0 +1,157 @@
+"""A trace in a few lines of plain text."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from inflight.analysis.findings import POSSIBLE_RACE, RACE
+from inflight.analysis.waits import Wait, waits
+from inflight.analysis.wording import place, stream_name
+from inflight.trace.model import WORK, Direction, Finding, Kind, Op, Trace
+from inflight.views.words import count, duration, printable, short
+
+_MAX_ROWS = 8
+
+
+class Section(NamedTuple):
+    heading: str
+    rows: list[str]
+
+
+def summary(trace: Trace, *, findings: bool = True) -> str:
+    lines = [headline(trace)]
+    for section in (*details(trace), unchecked(trace)):
+        if section.rows:
+            lines += [f"{section.heading}:", *(f"  {row}" for row in section.rows)]
+    if findings:
+        for finding in trace.findings:
+            lines += ["", f"{finding_title(finding)}: {finding.message}"]
+        lines += ["", verdict(trace)] if trace.findings else [verdict(trace)]
+    return printable("\n".join(lines))
+
+
+def headline(trace: Trace) -> str:
+    busy = _covered(
+        (op.start, op.end)
+        for op in trace.ops
+        if op.kind in WORK and op.kind is not Kind.CALLBACK and op.start is not None and op.end is not None
+    )
+    label = trace.device.label
+    return (
+        f"{duration(trace.duration)} in all, {label}. "
+        f"The GPU was busy for {duration(busy)}; the host waited for {duration(_waited(host_waits(trace)))}."
+    )
+
+
+def verdict(trace: Trace) -> str:
+    kinds = Counter(finding.kind for finding in trace.findings)
+    found = [
+        count(kinds[kind], noun)
+        for kind, noun in ((RACE, "race"), (POSSIBLE_RACE, "possible race"))
+        if kinds[kind]
+    ]
+    unseen = count(len(trace.unchecked), "operation")
+    if found:
+        more = f", and {unseen} could not be checked" if trace.unchecked else ""
+        return f"Found {' and '.join(found)}{more}."
+    if not trace.races_checked:
+        return "Races were not checked: this recording took times only."
+    if trace.unchecked:
+        return f"A race cannot be ruled out: {unseen} could not be checked."
+    return "No race found."
+
+
+def finding_title(finding: Finding) -> str:
+    title = finding.kind.replace("-", " ").capitalize().replace("Gpu", "GPU")
+    return title if finding.occurrences <= 1 else f"{title} ({finding.occurrences:,} times)"
+
+
+def host_waits(trace: Trace) -> list[Wait]:
+    """A callback's waits hold up its stream, not the host."""
+    return [wait for wait in waits(trace) if wait.op.parent is None]
+
+
+def details(trace: Trace) -> list[Section]:
+    added = sum(op.overhead for op in trace.ops)
+    overhead = [f"added {duration(added)} to the host's time"] if added > 0.05 * trace.duration > 0 else []
+    return [
+        Section("Work", _work(trace)),
+        Section("The host waited", _waits(trace)),
+        Section("Tracing", overhead),
+    ]
+
+
+def unchecked(trace: Trace) -> Section:
+    ops = trace.unchecked
+    others = _one_per_file(ops)
+    groups = Counter((place(op, *others), short(op.name), op.unchecked) for op in ops)
+    rows = [f"{where}, `{name}`{_times(n)}: {reason}" for (where, name, reason), n in groups.items()]
+    return Section("Not checked for races", _capped(rows))
+
+
+def work_noun(op: Op) -> str:
+    if op.kind is not Kind.COPY:
+        return op.kind.value
+    if op.transfer and op.transfer.direction in (Direction.UPLOAD, Direction.DOWNLOAD):
+        return op.transfer.direction.value
+    return "copy"
+
+
+def _work(trace: Trace) -> list[str]:
+    tallies: dict[int, Counter[str]] = defaultdict(Counter)
+    for op in trace.ops:
+        if op.kind in WORK and op.stream is not None:
+            tallies[op.stream][work_noun(op)] += 1
+    return _capped(
+        [
+            f"{short(stream_name(trace, stream))}: "
+            + ", ".join(count(n, noun, "copies" if noun == "copy" else "") for noun, n in tally.items())
+            for stream, tally in sorted(tallies.items())
+        ]
+    )
+
+
+def _waits(trace: Trace) -> list[str]:
+    found = host_waits(trace)
+    others = _one_per_file(wait.op for wait in found)
+    groups: dict[object, list[Wait]] = defaultdict(list)
+    for wait in found:
+        groups[wait.op.source].append(wait)
+    rows = []
+    for group in sorted(groups.values(), key=_waited, reverse=True):
+        first, *rest = dict.fromkeys(wait.reason for wait in group)
+        reason = short(first, 80) + (f" and {count(len(rest), 'other cause')}" if rest else "")
+        rows.append(f"{place(group[0].op, *others)}{_times(len(group))}: {duration(_waited(group))} {reason}")
+    return _capped(rows)
+
+
+def _one_per_file(ops: Iterable[Op]) -> list[Op]:
+    """Enough of them for `place` to tell whether a line needs its file."""
+    return list({op.source.file: op for op in ops if op.source}.values())[:2]
+
+
+def _waited(found: list[Wait]) -> float:
+    return _covered((wait.op.host_start, wait.op.host_end) for wait in found)
+
+
+def _covered(spans: Iterable[tuple[float, float]]) -> float:
+    """The length of the spans' union."""
+    total, reach = 0.0, -math.inf
+    for start, end in sorted(spans):
+        if end > reach:
+            total += end - max(start, reach)
+            reach = end
+    return total
+
+
+def _times(number: int) -> str:
+    return f" ({number:,} times)" if number > 1 else ""
+
+
+def _capped(rows: list[str]) -> list[str]:
+    if len(rows) <= _MAX_ROWS + 1:
+        return rows
+    return [*rows[:_MAX_ROWS], f"and {len(rows) - _MAX_ROWS:,} more"]

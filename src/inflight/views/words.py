@@ -1,0 +1,35 @@
+"""Times, counts and users' text, written the same way in every view."""
+
+from __future__ import annotations
+
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def time_unit(ms: float) -> tuple[str, float]:
+    """A fitting unit, and its length in milliseconds."""
+    if abs(ms) >= 999.5:
+        return "s", 1000.0
+    return ("ms", 1.0) if abs(ms) >= 0.9995 or ms == 0 else ("µs", 0.001)
+
+
+def duration(ms: float) -> str:
+    unit, size = time_unit(ms)
+    value = ms / size
+    return f"{value:,.0f} {unit}" if abs(value) >= 100 else f"{round(value, 3):.3g} {unit}"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Without what would steer a terminal or fail to encode."""
+    return _CONTROLS.sub("\ufffd", text)
+
+
+def short(text: str, limit: int = 60) -> str:
+    """On one line, and no longer than `limit`."""
+    text = " ".join(text.split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
