@@ -24,7 +24,11 @@ def checked(window: Any, trace: Trace | None = None) -> Window:
             f"A window is (start, end) in milliseconds, such as (0, 2.5), not {window!r}."
         ) from None
     for edge in (start, end):
-        if isinstance(edge, bool) or not isinstance(edge, Real) or not abs(edge) <= _FURTHEST:
+        if (
+            isinstance(edge, bool)
+            or not isinstance(edge, Real)
+            or not (edge <= _FURTHEST and -edge <= _FURTHEST)
+        ):
             raise TraceError(f"A window's start and end are finite numbers of milliseconds, not {edge!r}.")
     start, end = float(start), float(end)
     if end <= start:

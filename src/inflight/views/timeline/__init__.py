@@ -1,33 +1,39 @@
-"""The timeline picture."""
+"""The timeline: laid out as a Scene of shapes and labels, then painted by matplotlib."""
 
 from __future__ import annotations
 
-from io import BytesIO
 from typing import TYPE_CHECKING
 
 from inflight.trace.model import Trace
+from inflight.views.timeline import bars, frame, labels, links, marks, paint, races
+from inflight.views.timeline.lanes import Layout
+from inflight.views.timeline.scene import WIDTH, Scene
 from inflight.views.window import Window, checked, whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-WIDTH = 900
+__all__ = ["WIDTH", "compose", "figure", "picture"]
+
+
+def compose(trace: Trace, title: str | None = None, window: Window | None = None) -> Scene:
+    layout = Layout(trace, whole(trace) if window is None else checked(window, trace))
+    scene = Scene(layout.bottom + frame.FOOTER_ROOM)
+    # Whatever is drawn first keeps its room, and labels take what is left.
+    frame.draw_backdrop(scene, layout, title)
+    drawn = bars.draw(scene, layout)
+    marks.draw(scene, layout, drawn)
+    links.draw(scene, layout, drawn)
+    races.draw(scene, layout)
+    labels.draw(scene, layout, drawn)
+    frame.draw_footer(scene, layout)
+    return scene
 
 
 def figure(trace: Trace, title: str | None = None, window: Window | None = None) -> Figure:
-    from matplotlib.figure import Figure
-
-    drawn = Figure(figsize=(9, 2.5))
-    axes = drawn.add_subplot(xlim=whole(trace) if window is None else checked(window, trace))
-    axes.set_title(f"{title or ''} {trace.device.label}", parse_math=False)
-    for op in trace.ops[:500]:
-        axes.broken_barh([(op.host_start, op.host_end - op.host_start)], (1, 0.8), color="grey")
-        if op.stream is not None and op.start is not None and op.end is not None:
-            axes.broken_barh([(op.start, op.end - op.start)], (-op.stream, 0.8))
-    return drawn
+    return paint.figure(compose(trace, title, window))
 
 
 def picture(trace: Trace, title: str | None = None, window: Window | None = None, kind: str = "png") -> bytes:
-    buffer = BytesIO()
-    figure(trace, title, window).savefig(buffer, format=kind)
-    return buffer.getvalue()
+    """`kind` is "png", "svg" or "pdf"."""
+    return paint.render(figure(trace, title, window), kind)

@@ -1,0 +1,143 @@
+"""The bars: work in the streams, and the host's own work and waits."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from inflight.trace.model import Kind, Op
+from inflight.views.summary import host_waits
+from inflight.views.timeline import looks, runs
+from inflight.views.timeline.lanes import MIN_WIDTH, Lane, Layout
+from inflight.views.timeline.looks import Look
+from inflight.views.timeline.scene import LEFT, RIGHT, WIDTH, Box, Layer, Pen, Scene
+
+_CELL = 24  # a run of short bars shows how busy it was, averaged over about this many pixels
+_HATCH_STEP = 6
+_SPARSE = 60
+
+
+class Bar(NamedTuple):
+    """One operation, or a run of them that are too close to draw apart."""
+
+    lane: Lane
+    look: Look
+    box: Box
+    ops: list[Op]
+    solid: bool
+
+
+def draw(scene: Scene, layout: Layout) -> list[Bar]:
+    groups: dict[Look, dict[Lane, list[tuple[float, float, Op]]]] = defaultdict(lambda: defaultdict(list))
+    for op in layout.work:
+        groups[looks.look_of(op)][layout.streams[op.stream]].append((op.start or 0, op.end or 0, op))
+    on_host = [(looks.look_of(op), op) for op in layout.calls if op.kind in (Kind.CPU, Kind.COMPILE)]
+    for look, op in (*on_host, *((looks.WAIT, wait.op) for wait in host_waits(layout.trace))):
+        groups[look][layout.threads[op.thread]].append((op.host_start, op.host_end, op))
+
+    floors = {lane: np.zeros(WIDTH) for lane in layout.lanes}
+    bars = [
+        bar
+        for look in looks.ORDER
+        for lane, spans in groups[look].items()
+        for bar in _draw_group(scene, layout, lane, look, spans, floors[lane])
+    ]
+    for look in dict.fromkeys(bar.look for bar in bars):
+        scene.legend[look.name] = partial(_sample, scene, look)
+    host_end = min(layout.x(layout.trace.host_end), RIGHT)
+    if host_end - LEFT - sum(bar.box.width for bar in bars if bar.lane is layout.lanes[0]) > 40:
+        scene.legend["host runs"] = partial(scene.box, Pen(Layer.TRACK, looks.TRACK))
+    if crowded := next((bar for bar in bars if not bar.solid), None):
+        scene.legend["many short bars (solid: share of time busy)"] = partial(
+            _run_sample, scene, crowded.look
+        )
+    for bar in bars:
+        scene.inked.take(bar.box)
+        if not bar.lane.is_host and any(op.unchecked for op in bar.ops):
+            _hatch(scene, bar.box, bar.look.ink if bar.solid else looks.INK)
+            scene.legend["not checked for races"] = partial(_hatch_sample, scene)
+    return bars
+
+
+def draw_symbol(scene: Scene, look: Look, x: float, y: float) -> None:
+    scene.stamp(Pen(Layer.MARKER, look.ink), look.symbol, x, y)
+
+
+def _draw_group(
+    scene: Scene,
+    layout: Layout,
+    lane: Lane,
+    look: Look,
+    spans: list[tuple[float, float, Op]],
+    floor: np.ndarray,
+) -> list[Bar]:
+    spans = sorted((span for span in spans if layout.shows(span[0], span[1])), key=lambda span: span[0])
+    if not spans:
+        return []
+    left, right = layout.x(np.array([span[:2] for span in spans], float).T).clip(LEFT, RIGHT)
+    firsts = runs.run_starts(left, right)
+    # Widening each of many short bars would make an idle stream look busy.
+    least = MIN_WIDTH if len(firsts) <= _SPARSE else 1
+    bars = []
+    for first, stop in pairwise([*firsts, len(spans)]):
+        start, end = float(left[first]), float(right[first:stop].max())
+        # A sliver of white keeps back-to-back bars apart.
+        box = lane.box(start, max(end - (1 if end - start > 5 else 0.75), start + least))
+        solid = stop - first == 1 or box.width < 4 * MIN_WIDTH
+        if solid:
+            _fill(scene, look, box)
+        else:
+            solid = _fill_run(scene, look, box, left[first:stop], right[first:stop], floor)
+        bars.append(Bar(lane, look, box, [span[2] for span in spans[first:stop]], solid))
+    return bars
+
+
+def _fill(scene: Scene, look: Look, box: Box) -> None:
+    scene.box(Pen(Layer.BAR, look.fill, look.edge, 0.5), box)
+
+
+def _fill_run(
+    scene: Scene, look: Look, box: Box, left: np.ndarray, right: np.ndarray, floor: np.ndarray
+) -> bool:
+    """A solid bar would hide that a GPU fed with tiny kernels is mostly idle. Says if it came out solid."""
+    borders = np.linspace(box.left, box.right, max(1, round(box.width / _CELL)) + 1)
+    shares = runs.busy_share(left, right, borders[:-1], borders[1:])
+    if shares.min() > 0.9:
+        _fill(scene, look, box)
+        return True
+    scene.box(Pen(Layer.PALE, look.pale), box)
+    for (start, end), share in zip(pairwise(borders), shares, strict=True):
+        # Runs of different kinds that share a stretch of the lane stack up.
+        under = floor[int(start) : int(end)]
+        base = min(float(np.median(under)), box.height - 1.5)
+        under[:] = top = min(base + max(1.5, share * box.height), box.height)
+        scene.box(Pen(Layer.BAR, look.fill), Box(start, box.bottom - top, end, box.bottom - base))
+    return False
+
+
+def _hatch(scene: Scene, box: Box, colour: str) -> None:
+    if box.width < _HATCH_STEP:  # too thin to carry stripes, so they stick out
+        box, colour = box.grown(3, 0), looks.MUTED
+    pen = Pen(Layer.HATCH, edge=colour)
+    for foot in np.arange(box.left - box.height, box.right, _HATCH_STEP):
+        start, end = max(foot, box.left), min(foot + box.height, box.right)
+        scene.line(pen, (start, box.bottom - (start - foot)), (end, box.bottom - (end - foot)))
+
+
+def _sample(scene: Scene, look: Look, box: Box) -> None:
+    _fill(scene, look, box)
+    draw_symbol(scene, look, box.x, box.y)
+
+
+def _run_sample(scene: Scene, look: Look, box: Box) -> None:
+    scene.box(Pen(Layer.PALE, look.pale), box)
+    scene.box(Pen(Layer.BAR, look.fill), box._replace(top=box.bottom - 4))
+
+
+def _hatch_sample(scene: Scene, box: Box) -> None:
+    _fill(scene, looks.KERNEL, box)
+    _hatch(scene, box, looks.WHITE)

@@ -1,0 +1,96 @@
+"""What surrounds the bars: the title, the device, lane names, the time axis, the legend and notes."""
+
+from __future__ import annotations
+
+import math
+
+from inflight.views.timeline import font, looks
+from inflight.views.timeline.lanes import TOP, Lane, Layout
+from inflight.views.timeline.scene import LEFT, RIGHT, WIDTH, Box, Label, Layer, Pen, Scene
+from inflight.views.words import time_unit
+
+FOOTER_ROOM = 40  # for the axis; the legend and notes lengthen the picture as they need
+
+_MARGIN = 14
+_ROW = 19
+_NAME_END = LEFT - 14
+_RULE = Pen(Layer.TRACK, edge=looks.FAINT, width=1)
+
+
+def draw_backdrop(scene: Scene, layout: Layout, title: str | None) -> None:
+    device = Label(font.fit(layout.trace.device.label, 480, 11), 0, 19, 11, looks.MUTED).aligned(RIGHT, 1)
+    scene.write(device)
+    if title:
+        text = font.fit(str(title), device.left - 24 - _MARGIN, 14, bold=True)
+        scene.write(Label(text, _MARGIN, 19, 14, looks.INK, bold=True))
+    for lane in layout.lanes:
+        _name(scene, lane)
+        if not lane.is_host:
+            scene.box(Pen(Layer.GRID, looks.GRID), Box(LEFT, lane.y - 0.5, RIGHT, lane.y + 0.5))
+        elif (end := layout.x(layout.trace.host_end)) > LEFT:
+            scene.box(Pen(Layer.TRACK, looks.TRACK), lane.box(LEFT, min(end, RIGHT)))
+            if end < RIGHT - 4:
+                scene.line(_RULE, (end, lane.top), (end, lane.bottom))
+    if not layout.streams:
+        text = "no GPU work was recorded" if layout.trace.ops else "nothing was recorded"
+        label = Label(text, 0, layout.lanes[-1].y, 11, looks.MUTED)
+        scene.write(label.aligned((LEFT + RIGHT) / 2, 0.5), looks.WHITE)
+    _axis(scene, layout)
+
+
+def draw_footer(scene: Scene, layout: Layout) -> None:
+    y = layout.bottom + 21.0
+    x = math.inf
+    for name, sample in scene.legend.items():
+        width = 26 + font.width(name, 10.5)
+        if x + width > RIGHT:
+            x, y = LEFT, y + _ROW
+        sample(Box(x, y - 6, x + 20, y + 6))
+        scene.labels.append(Label(name, x + 26, y, 10.5, looks.MUTED))
+        x += width + 16
+    for note in scene.notes:
+        y += _ROW
+        scene.labels.append(Label(font.fit(note, RIGHT - LEFT, 10.5), LEFT, y, 10.5, looks.INK))
+    scene.height = math.ceil(y + 16)
+
+
+def _name(scene: Scene, lane: Lane) -> None:
+    room = _NAME_END - 4
+    name = Label(
+        font.fit(lane.name, room, 12, bold=True), 0, lane.y - 6 * bool(lane.caption), 12, looks.INK, True
+    )
+    scene.write(name.aligned(_NAME_END, 1))
+    caption = lane.caption
+    if font.width(caption, 9.5) > room:
+        caption = caption.replace("priority", "prio")
+    if caption:
+        label = Label(font.fit(caption, room + 2, 9.5), 0, lane.y + 7, 9.5, looks.MUTED)
+        scene.write(label.aligned(_NAME_END, 1))
+
+
+def _axis(scene: Scene, layout: Layout) -> None:
+    scene.line(_RULE, (LEFT, layout.bottom), (RIGHT, layout.bottom))
+    for time, text in _ticks(layout.start, layout.end):
+        x = round(layout.x(time))
+        scene.box(Pen(Layer.GRID, looks.GRID), Box(x - 0.5, TOP + 10, x + 0.5, layout.bottom))
+        scene.line(_RULE, (x, layout.bottom), (x, layout.bottom + 4))
+        label = Label(text, 0, layout.bottom + 13, 10.5, looks.MUTED).aligned(x, 0.5)
+        scene.write(label.aligned(WIDTH - 3, 1) if label.box.right > WIDTH - 3 else label)
+    scene.reserved.take(Box(0, 0, WIDTH, TOP - 4))
+    scene.reserved.take(Box(0, layout.bottom, WIDTH, layout.bottom + FOOTER_ROOM))
+
+
+def _ticks(start: float, end: float) -> list[tuple[float, str]]:
+    """Round times, as many as have room for their labels."""
+    unit, size = time_unit(max(abs(start), abs(end)))
+    span = (end - start) / size
+    power = math.floor(math.log10(span / 10))
+    ticks: list[tuple[float, str]] = []
+    for digit, extra in ((1, 0), (2, 0), (5, 0), (1, 1), (2, 1), (5, 1)):
+        step, decimals = digit * 10.0 ** (power + extra), max(0, -power - extra)
+        indices = range(math.ceil(start / size / step - 1e-6), math.floor(end / size / step + 1e-6) + 1)
+        ticks = [(n * step * size, f"{n * step:,.{decimals}f} {unit}" if n else "0") for n in indices]
+        widest = max((font.width(text, 10.5) for _, text in ticks), default=0)
+        if step / span * (RIGHT - LEFT) >= max(84, 1.5 * widest + 10):
+            break
+    return ticks

@@ -1,0 +1,154 @@
+"""Naming the bars: inside where the text fits, else once, next to one of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import product
+
+from inflight.trace.model import Op
+from inflight.views.timeline import font, looks
+from inflight.views.timeline.bars import Bar, draw_symbol
+from inflight.views.timeline.lanes import Layout
+from inflight.views.timeline.looks import Look
+from inflight.views.timeline.scene import RIGHT, Box, Label, Layer, Pen, Scene
+
+MAX_LABELS = 44  # on bars; each takes matplotlib most of a millisecond
+
+_SIZE = 11
+_PAD = 4
+_SYMBOL = 12  # the room that a bar's symbol takes
+_LONGEST_NAME = 190
+_FEW_BARS = 12  # up to this many, a line's bars are named in every lane
+
+
+def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
+    limit = len(scene.labels) + MAX_LABELS
+    each_lane = sum(not bar.lane.is_host for bar in bars) <= _FEW_BARS
+    families: dict[object, list[Bar]] = defaultdict(list)
+    for bar in bars:
+        lane = bar.lane if each_lane or bar.lane.is_host else None
+        families[bar.look, _identity(bar.ops), lane].append(bar)
+
+    def importance(family: list[Bar]) -> tuple[bool, float]:
+        return family[0].look is looks.WAIT, sum(bar.box.width for bar in family)
+
+    # Every line of code is named once before any is named twice.
+    named: set[int] = set()
+    named_outside: set[int] = set()
+    for family in sorted(families.values(), key=importance, reverse=True)[: 3 * MAX_LABELS]:
+        if len(scene.labels) >= limit:
+            break
+        widest = max(family, key=lambda bar: bar.box.width)
+        if _inside(scene, widest, _texts(widest.look, widest.ops)[:1]):
+            named.add(id(widest))
+        elif _outside(scene, layout, family) and len(family) == 1:
+            named_outside.add(id(widest))
+    rest = [bar for bar in bars if id(bar) not in named]
+    # Naming only some of many like bars would suggest that they differ.
+    repeat = sum(bar.box.width > 40 for bar in rest) <= limit - len(scene.labels)
+    for bar in rest:
+        wanted = repeat and bar.box.width > 40 and id(bar) not in named_outside
+        if wanted and _inside(scene, bar, _texts(bar.look, bar.ops)):
+            continue
+        if bar.solid and bar.box.width >= 9 and scene.reserved.is_free(_symbol_box(bar)):
+            draw_symbol(scene, bar.look, bar.box.x, bar.box.y)
+
+    _say_if_idle(scene, layout)
+
+
+def _identity(ops: list[Op]) -> frozenset[tuple[str, int | None]]:
+    return frozenset((op.name, op.source.line if op.source else None) for op in ops)
+
+
+def _texts(look: Look, ops: list[Op]) -> list[str]:
+    """From the fullest to the shortest."""
+    lines = sorted({op.source.line for op in ops if op.source})
+    names = {op.name for op in ops}
+    name = font.fit(ops[0].name, _LONGEST_NAME, _SIZE) or look.name
+    if look is looks.COMPILE and "compil" not in name:
+        name = f"compiling {name}"
+    if look is looks.WAIT:
+        what = "waits" if len(ops) == 1 else f"waits {len(ops):,} times"
+    elif len(names) > 1:
+        what = f"{len(ops):,} {look.plural}"
+    else:
+        what = name if len(ops) == 1 else f"{len(ops):,} \N{MULTIPLICATION SIGN} {name}"
+    if not 0 < len(lines) <= 3:
+        return [what]
+    return [f"{what}, {'line' if len(lines) == 1 else 'lines'} {', '.join(map(str, lines))}", what]
+
+
+def _symbol_box(bar: Bar) -> Box:
+    return Box(bar.box.x, bar.box.y, bar.box.x, bar.box.y).grown(4, 4)
+
+
+def _inside(scene: Scene, bar: Bar, texts: list[str]) -> bool:
+    if not bar.solid:
+        return False
+    look, box = bar.look, bar.box
+    for text, symbol in product(texts, (_SYMBOL, 0) if look.symbol else (0,)):
+        label = Label(text, 0, box.y, _SIZE, look.ink, bold=look is looks.WAIT)
+        spare = box.width - 2 * _PAD - symbol - label.box.width
+        for share in (0.5, 0.1, 0.9) if spare >= 0 else ():
+            label = label._replace(left=box.left + _PAD + share * spare + symbol)
+            whole = label.box._replace(left=label.left - symbol)
+            if scene.reserved.is_free(whole):
+                scene.write(label)
+                scene.box(Pen(Layer.BACKING, look.fill), whole.grown(2, 1.5))
+                if symbol:
+                    draw_symbol(scene, look, whole.left + 4, box.y)
+                return True
+    return False
+
+
+def _outside(scene: Scene, layout: Layout, family: list[Bar]) -> bool:
+    look = family[0].look
+    family = sorted(family, key=lambda bar: (bar.lane.top, bar.box.left))
+    for bar in family[:16]:
+        in_lane = [other for other in family if other.lane is bar.lane]
+        # A count is true only of the lane that it stands in.
+        whole_family = len(in_lane) == len(family)
+        text = _texts(look, [op for one in family for op in one.ops] if whole_family else bar.ops)[0]
+        label = Label(text, 0, bar.box.y, _SIZE, looks.INK, bold=look is looks.WAIT)
+        if not bar.lane.is_host and len(in_lane) == 1 and bar.box.width <= 40:
+            for beside in (label.aligned(bar.box.right + 7, 0), label.aligned(bar.box.left - 7, 1)):
+                # The margin keeps it from seeming to name the next bar.
+                further = beside._replace(left=beside.left + (-12 if beside.anchor else 12))
+                if scene.has_room(beside.box) and scene.has_room(further.box):
+                    scene.write(beside, looks.WHITE)
+                    return True
+        if _above(
+            scene, bar, label._replace(y=bar.box.top - min(9.5, layout.headroom / 2 + 0.5)), len(family) == 1
+        ):
+            return True
+    return False
+
+
+def _above(scene: Scene, bar: Bar, label: Label, alone: bool) -> bool:
+    """With a short stem down to the bar."""
+    near_left, near_right = bar.box.left + 1, bar.box.right - 1
+    places = [(near_left, 5, 0.0), (near_right, -5, 1.0), (near_left, -5, 1.0), (near_right, 5, 0.0)]
+    places += [(near_left + step, 5, 0.0) for step in (12, 60) if step < bar.box.width]
+    for crowded, (stem, gap, share) in product((False, True) if alone else (False,), places):
+        placed = label.aligned(stem + gap, share)
+        if scene.has_room(placed.box) and scene.reserved.is_free(placed.box.grown(0 if crowded else 12, -3)):
+            scene.write(placed, looks.WHITE)
+            colour = bar.look.edge or bar.look.fill
+            scene.line(
+                Pen(Layer.RACE, edge=colour),
+                (stem, bar.box.top),
+                (stem, placed.y),
+                (stem + gap / 2, placed.y),
+            )
+            return True
+    return False
+
+
+def _say_if_idle(scene: Scene, layout: Layout) -> None:
+    host = layout.lanes[0]
+    left = layout.x(max(layout.trace.host_end, layout.start)) + 10
+    for text in ("your code has returned; the host is idle", "idle"):
+        label = Label(text, left, host.y, _SIZE, looks.MUTED)
+        if layout.trace.ops and label.box.right < RIGHT and scene.has_room(label.box):
+            scene.write(label, looks.WHITE)
+            return

@@ -1,0 +1,132 @@
+"""Where things go: a lane for each host thread and stream, and a position for each time."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from inflight.analysis.edges import edges
+from inflight.analysis.findings import POSSIBLE_RACE, RACE
+from inflight.trace.model import WORK, Kind, Op, Stream, StreamKind, Trace
+from inflight.views.timeline.scene import LEFT, RIGHT, Box
+from inflight.views.window import Window
+
+MIN_WIDTH = 2.5  # the shortest work stays visible
+TOP = 34
+
+_MAX_STREAM_LANES = 16
+_MAX_HOST_LANES = 4
+_ROOMY_LANES = 8
+_HOST_GAP = 10  # between the host and the GPU, for the lines that show queueing
+
+_Times = TypeVar("_Times", float, np.ndarray)
+
+
+class Lane(NamedTuple):
+    name: str
+    caption: str
+    top: float
+    bottom: float
+    is_host: bool
+
+    @property
+    def y(self) -> float:
+        return (self.top + self.bottom) / 2
+
+    def box(self, left: float, right: float) -> Box:
+        return Box(left, self.top, right, self.bottom)
+
+
+def ran(op: Op) -> Window | None:
+    """When work in a stream ran."""
+    if op.kind not in WORK or op.stream is None or op.start is None or op.end is None:
+        return None
+    return op.start, op.end
+
+
+class Layout:
+    def __init__(self, trace: Trace, window: Window) -> None:
+        self.trace = trace
+        self.start, self.end = window
+        self.scale = (RIGHT - LEFT) / (self.end - self.start)
+        self.calls = [op for op in trace.ops if op.parent is None]
+        self.work = [op for op in self.calls if ran(op)]
+        self.edges = edges(trace)
+        self.races = [finding for finding in trace.findings if finding.kind in (RACE, POSSIBLE_RACE)]
+
+        racing = [self.owner(trace.ops[op]) for finding in self.races for op in finding.ops]
+        threads = _fold({op.thread for op in self.calls} | {0}, [0], _MAX_HOST_LANES)
+        used = [*self.work, *(op for edge in self.edges for op in edge[:2])]
+        # Streams in a race keep a lane of their own, and so do those that a zoom looks at.
+        visible = (op for op in self.work if self.shows(op.start or 0, op.end or 0))
+        favoured = [op.stream for op in (*racing, *visible) if op.stream is not None]
+        streams = _fold({op.stream for op in used if op.stream is not None}, favoured, _MAX_STREAM_LANES)
+
+        self.headroom, self._bar = (20, 24) if len(threads) + len(streams) <= _ROOMY_LANES else (14, 18)
+        self.bottom: float = TOP
+        self.lanes: list[Lane] = []
+        self.threads: dict[int, Lane] = {}
+        self.streams: dict[int | None, Lane] = {}
+        for group in threads:
+            self.threads |= dict.fromkeys(group, self._add(*_name_threads(group, len(threads)), is_host=True))
+        self.bottom += _HOST_GAP
+        for group in streams:
+            lane = self._add(*_name_streams([trace.streams[stream] for stream in group]))
+            self.streams.update(dict.fromkeys(group, lane))
+        if not streams:
+            self._add("GPU", "")
+        self.bottom += 14
+
+    def _add(self, name: str, caption: str, is_host: bool = False) -> Lane:
+        top = self.bottom + self.headroom
+        self.bottom = top + self._bar
+        self.lanes.append(Lane(name, caption, top, self.bottom, is_host))
+        return self.lanes[-1]
+
+    def x(self, time: _Times) -> _Times:
+        return LEFT + (time - self.start) * self.scale
+
+    def shows(self, start: float, end: float) -> bool:
+        return start <= self.end and end >= self.start
+
+    def owner(self, op: Op) -> Op:
+        """What ran in a callback is drawn as that callback."""
+        return op if op.parent is None else self.trace.ops[op.parent]
+
+    def span(self, op: Op) -> tuple[Lane, float, float]:
+        """The lane and the times of an operation's bar, or else of its call."""
+        op = self.owner(op)
+        if times := ran(op):
+            return self.streams[op.stream], *times
+        end = op.host_start if op.kind is Kind.HOST_ACCESS else op.host_end
+        return self.threads[op.thread], op.host_start, end
+
+    def box(self, op: Op) -> Box:
+        """Not cut to the window."""
+        lane, start, end = self.span(op)
+        return lane.box(self.x(start), max(self.x(end), self.x(start) + MIN_WIDTH))
+
+
+def _fold(ids: Collection[int], favoured: list[int], limit: int) -> list[list[int]]:
+    """Up to `limit` groups, of which only the last has more than one member."""
+    ordered = sorted(ids)
+    if len(ordered) <= limit:
+        return [[one] for one in ordered]
+    ranked = [one for one in dict.fromkeys([*favoured, *ordered]) if one in ids]
+    return [*([one] for one in sorted(ranked[: limit - 1])), ranked[limit - 1 :]]
+
+
+def _name_threads(group: list[int], lanes: int) -> tuple[str, str]:
+    if len(group) > 1:
+        return "host", f"{len(group):,} more threads"
+    return "host", "your Python code" if lanes == 1 else f"thread {group[0]}"
+
+
+def _name_streams(group: list[Stream]) -> tuple[str, str]:
+    if len(group) > 1:
+        return f"{len(group):,} more", "streams, overlaid"
+    (stream,) = group
+    name = "default stream" if stream.kind is StreamKind.LEGACY else stream.name
+    return name, f"{stream.kind}, priority {stream.priority}" if stream.priority else stream.kind.value

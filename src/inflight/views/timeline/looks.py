@@ -1,0 +1,74 @@
+"""Colours (Okabe and Ito's, with greys) and the symbols that say the same without colour."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from inflight.trace.model import Direction, Kind, Op
+from inflight.views.timeline.scene import Point
+
+WHITE = "#FFFFFF"
+INK = "#1F2429"
+MUTED = "#5F6973"
+FAINT = "#AEB6BE"
+GRID = "#E9ECEF"
+TRACK = "#F0F2F4"
+VERMILION = "#D55E00"
+
+Symbol = tuple[tuple[Point, ...], ...]
+
+
+def ring(radius: float, corners: int = 16) -> tuple[Point, ...]:
+    turns = (2 * math.pi * corner / corners for corner in range(corners))
+    return tuple((radius * math.sin(turn), -radius * math.cos(turn)) for turn in turns)
+
+
+def _block(left: float, top: float, right: float, bottom: float) -> tuple[Point, ...]:
+    return (left, top), (right, top), (right, bottom), (left, bottom)
+
+
+_UP: Symbol = (((0, -3.5), (3.5, 3), (-3.5, 3)),)
+_DOWN: Symbol = (((0, 3.5), (3.5, -3), (-3.5, -3)),)
+_ACROSS: Symbol = (_block(-3.5, -2.5, 3.5, -1), _block(-3.5, 1, 3.5, 2.5))
+_HOURGLASS: Symbol = (((-3.2, -4.5), (3.2, -4.5), (0.5, 0), (3.2, 4.5), (-3.2, 4.5), (-0.5, 0)),)
+_PLUS: Symbol = (_block(-3.5, -1, 3.5, 1), _block(-1, -3.5, 1, 3.5))
+_SQUARE: Symbol = (_block(-2.5, -2.5, 2.5, 2.5),)
+
+
+class Look(NamedTuple):
+    name: str
+    plural: str
+    fill: str
+    ink: str = INK
+    symbol: Symbol = ()
+    edge: str | None = None
+
+    @property
+    def pale(self) -> str:
+        channels = (int(self.fill[at : at + 2], 16) for at in (1, 3, 5))
+        return "#" + "".join(f"{round(255 - 0.28 * (255 - channel)):02X}" for channel in channels)
+
+
+KERNEL = Look("kernel", "kernels", "#0072B2", WHITE)
+UPLOAD = Look("upload", "uploads", "#009E73", WHITE, _UP)
+DOWNLOAD = Look("download", "downloads", "#56B4E9", symbol=_DOWN)
+COPY = Look("other copy, or memset", "copies and memsets", "#CC79A7", symbol=_ACROSS)
+CALLBACK = Look("callback", "callbacks", "#F0E442", symbol=_PLUS, edge="#B5AA1E")
+CPU = Look("CPU work", "stretches of CPU work", "#5F6973", WHITE)
+SLEEP = Look("sleep", "sleeps", "#DDE1E5", edge=FAINT)
+COMPILE = Look("compilation", "compilations", "#2F353B", WHITE, _SQUARE)
+WAIT = Look("host waits", "waits", "#E69F00", symbol=_HOURGLASS)
+
+ORDER = (KERNEL, UPLOAD, DOWNLOAD, COPY, CALLBACK, CPU, SLEEP, COMPILE, WAIT)
+
+_BY_KIND = {Kind.KERNEL: KERNEL, Kind.CALLBACK: CALLBACK, Kind.COMPILE: COMPILE}
+_BY_DIRECTION = {Direction.UPLOAD: UPLOAD, Direction.DOWNLOAD: DOWNLOAD}
+
+
+def look_of(op: Op) -> Look:
+    if op.kind is Kind.CPU:
+        return SLEEP if op.name == "sleep" else CPU
+    if op.kind is Kind.COPY and op.transfer:
+        return _BY_DIRECTION.get(op.transfer.direction, COPY)
+    return _BY_KIND.get(op.kind, COPY)

@@ -1,0 +1,106 @@
+"""A Scene in matplotlib. Every property is set here, so that the user's style has no say, and is left alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from inflight.views.timeline import font, looks
+from inflight.views.timeline.scene import WIDTH, Label, Layer, Pen, Point, Scene
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PIXELS_PER_INCH = 96
+_POINTS = 72 / _PIXELS_PER_INCH  # in a pixel
+_SHARPNESS = 2  # PNG pixels to a displayed pixel
+_BASELINE = 0.35  # below the middle of a line of text, as a share of its size
+_PLAIN: dict[str, Any] = {"clip_on": False, "path_effects": [], "sketch_params": None, "antialiased": True}
+
+
+def figure(scene: Scene) -> Figure:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.transforms import Affine2D
+
+    drawn = Figure(
+        figsize=(WIDTH / _PIXELS_PER_INCH, scene.height / _PIXELS_PER_INCH),
+        dpi=_PIXELS_PER_INCH * _SHARPNESS,
+        facecolor=looks.WHITE,
+        frameon=True,
+        linewidth=0,
+        layout="none",
+    )
+    FigureCanvasAgg(drawn)
+    # No Axes: making one, with its ticks, would take a third of the time.
+    pixels = Affine2D().scale(1 / WIDTH, -1 / scene.height).translate(0, 1) + drawn.transFigure
+    artists = [_patch(pen, shapes) for pen, shapes in scene.shapes.items()]
+    for artist in (*artists, *map(_text, scene.labels)):
+        artist.set_transform(pixels)
+        drawn.add_artist(artist)
+    return drawn
+
+
+def render(drawn: Figure, kind: str) -> bytes:
+    buffer = BytesIO()
+    if kind == "png":
+        from PIL import Image  # which matplotlib needs too
+
+        canvas: Any = drawn.canvas
+        canvas.draw()
+        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        image.save(buffer, "png", compress_level=3)
+    else:
+        drawn.savefig(
+            buffer, format=kind, facecolor=looks.WHITE, transparent=False, bbox_inches=drawn.bbox_inches
+        )
+    return buffer.getvalue()
+
+
+def _patch(pen: Pen, shapes: list[Sequence[Point]]) -> Any:
+    """All the shapes of one pen as a single path."""
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    codes = []
+    for shape in shapes:
+        closed = len(shape) > 2 and shape[0] == shape[-1]
+        codes += [Path.MOVETO, *[Path.LINETO] * (len(shape) - 2), Path.CLOSEPOLY if closed else Path.LINETO]
+    return PathPatch(
+        Path(np.array([point for shape in shapes for point in shape], float), codes),
+        facecolor=pen.fill or "none",
+        edgecolor=pen.edge or "none",
+        linewidth=pen.width * _POINTS if pen.edge else 0,
+        linestyle=(0, tuple(dash / pen.width for dash in pen.dashes)) if pen.dashes else "solid",
+        zorder=pen.layer,
+        snap=False,
+        **_PLAIN,
+    )
+
+
+def _text(label: Label) -> Any:
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.text import Text
+
+    face = FontProperties(
+        "DejaVu Sans",
+        style="normal",
+        weight="bold" if label.bold else "normal",
+        size=label.size * _POINTS,
+        fname=font.file(label.bold),
+    )
+    return Text(
+        label.left + label.anchor * label.box.width,
+        label.y + _BASELINE * label.size,
+        label.text,
+        color=label.colour,
+        horizontalalignment=("left", "center", "right")[round(2 * label.anchor)],
+        fontproperties=face,
+        parse_math=False,
+        usetex=False,
+        zorder=max(Layer) + 1,
+        **_PLAIN,
+    )

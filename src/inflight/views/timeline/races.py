@@ -1,0 +1,108 @@
+"""Marking races: a frame round each end, a line between them, and a badge."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from inflight.analysis.findings import RACE
+from inflight.trace.model import Finding, Kind, Mode, Op
+from inflight.views.timeline import font, looks
+from inflight.views.timeline.lanes import Layout
+from inflight.views.timeline.links import clipped
+from inflight.views.timeline.scene import LEFT, RIGHT, Box, Label, Layer, Pen, Point, Scene
+from inflight.views.words import count
+
+_MAX_MARKED = 6
+_SIZE = 11
+_CERTAIN = Pen(Layer.RACE, edge=looks.VERMILION, width=2.2)
+_POSSIBLE = Pen(Layer.RACE, edge=looks.VERMILION, width=1.6, dashes=(4, 2.5))
+
+
+def draw(scene: Scene, layout: Layout) -> None:
+    ops = layout.trace.ops
+    visible = [
+        race for race in layout.races if any(layout.shows(*layout.span(ops[op])[1:]) for op in race.ops)
+    ]
+    marked = [(race, _mark(scene, layout, race)) for race in visible[:_MAX_MARKED]]
+    for op in {layout.owner(ops[op]).id for race, _ in marked for op in race.ops}:
+        if ops[op].kind is Kind.HOST_ACCESS:
+            _name_access(scene, layout, ops[op])
+    for race, anchors in marked:
+        _badge(scene, race, anchors)
+    if unmarked := len(layout.races) - len(marked):
+        scene.notes.append(
+            f"Not marked here: {count(unmarked, 'race or possible race', 'races or possible races')}."
+        )
+
+
+def _mark(scene: Scene, layout: Layout, race: Finding) -> list[Point]:
+    """Returns places for the badge, best first."""
+    pen = _CERTAIN if race.kind == RACE else _POSSIBLE
+    scene.legend["race" if race.kind == RACE else "possible race"] = partial(scene.box, pen)
+    boxes = sorted(
+        (layout.box(layout.trace.ops[op]) for op in race.ops[:2]), key=lambda box: (box.top, box.left)
+    )
+    frames = [_frame(box) for box in boxes]
+    anchors = []
+    if len(frames) == 2 and (line := clipped(*_nearest(*frames))):
+        (x0, y0), (x1, y1) = line
+        scene.line(pen, *line)
+        scene.reserved.take_line(*line)
+        anchors = [(x0 + share * (x1 - x0), y0 + share * (y1 - y0)) for share in (0.5, 0.35, 0.65, 0.2, 0.8)]
+    for box, frame in zip(boxes, frames, strict=True):
+        if box.left <= RIGHT and box.right >= LEFT:
+            scene.box(pen, frame)
+            scene.inked.take(frame.grown(1, 1))
+            anchors += [(frame.x, frame.y), (frame.x, frame.top - 9), (frame.x, frame.bottom + 9)]
+    return anchors
+
+
+def _frame(box: Box) -> Box:
+    if box.left <= RIGHT and box.right >= LEFT:
+        box = box._replace(left=max(box.left, LEFT), right=min(box.right, RIGHT + 2))
+    return box.grown(max(2.0, 6.5 - box.width / 2), 2.5)
+
+
+def _nearest(upper: Box, lower: Box) -> tuple[Point, Point]:
+    if upper.top == lower.top:
+        return (upper.right, upper.y), (max(lower.left, upper.right), lower.y)
+    x = (max(upper.left, lower.left) + min(upper.right, lower.right)) / 2
+    above, below = (min(max(x, box.left + 6), box.right - 6) for box in (upper, lower))
+    return (above, upper.bottom), (below, lower.top)
+
+
+def _name_access(scene: Scene, layout: Layout, op: Op) -> None:
+    """It has no bar to carry a name."""
+    verb = "reads" if all(access.mode is Mode.READ for access in op.accesses) else "writes"
+    box = layout.box(op)
+    label = Label(f"{verb}, line {op.source.line}" if op.source else verb, 0, box.top - 10, _SIZE, looks.INK)
+    for placed in (label.aligned(box.x, 0.5), label.aligned(box.x - 4, 0), label.aligned(box.x + 4, 1)):
+        if scene.has_room(placed.box):
+            scene.write(placed, looks.WHITE)
+            return
+
+
+def _badge(scene: Scene, race: Finding, anchors: list[Point]) -> None:
+    certain = race.kind == RACE
+    word = "RACE" if certain else "possible race"
+    lines = " and ".join(map(str, race.lines[:2]))
+    texts = [f"{word}: {'lines' if len(race.lines) > 1 else 'line'} {lines}", word] if lines else [word]
+    # Beside the line if possible, so that it stays whole; over other marks if it must be.
+    for fits in (scene.has_room, partial(_clear_of_labels, scene)):
+        for text in texts:
+            width = font.width(text, _SIZE, bold=True) + 10
+            for x, y in anchors:
+                for left in (x + 4, x - 4 - width, x + 11, x - 11 - width, x + 30, x - 30 - width):
+                    box = Box(left, y - 7.5, left + width, y + 7.5)
+                    if fits(box):
+                        fill, ink = (
+                            (looks.VERMILION, looks.WHITE) if certain else (looks.WHITE, looks.VERMILION)
+                        )
+                        scene.box(Pen(Layer.MARKER, fill, looks.VERMILION), box)
+                        scene.write(Label(text, left + 6, y, _SIZE, ink, bold=True))
+                        scene.reserved.take(box.grown(1, 1))
+                        return
+
+
+def _clear_of_labels(scene: Scene, box: Box) -> bool:
+    return box.left >= LEFT and box.right <= RIGHT and scene.reserved.is_free(box)

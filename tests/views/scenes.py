@@ -1,0 +1,223 @@
+"""Made-up traces in the shape of the lessons', for the tests of views and of trace files."""
+
+from dataclasses import replace
+
+from inflight.analysis.findings import analyse
+from inflight.trace.model import (
+    Access,
+    Device,
+    Direction,
+    Kind,
+    Launch,
+    Mode,
+    Op,
+    Region,
+    Source,
+    Stream,
+    StreamKind,
+    Trace,
+    Transfer,
+)
+
+ARRAY = Region(0x7F00_0000_0000, 4, (1024,), (4,))
+READS, WRITES = (Access(ARRAY, Mode.READ, "x"),), (Access(ARRAY, Mode.WRITE, "out"),)
+
+
+class Script:
+    """A host that issues calls one after another, and streams that run them in order."""
+
+    def __init__(self, overhead=0.0):
+        self.ops, self.now, self.overhead = [], 0.0, overhead
+        self.streams = [Stream(0, StreamKind.LEGACY, "default")]
+        self.free, self.events, self.engines = {0: 0.0}, {}, {}
+
+    def stream(self, name, kind=StreamKind.NON_BLOCKING, priority=0):
+        self.streams.append(Stream(len(self.streams), kind, name, priority))
+        self.free[len(self.streams) - 1] = 0.0
+        return len(self.streams) - 1
+
+    def call(self, kind, name, line, length=0.008, **fields):
+        start = self.now + self.overhead
+        self.now = start + length
+        source = Source("cell 3", line, f"{name}(a)")
+        op = Op(len(self.ops), kind, name, start, self.now, source=source, overhead=self.overhead, **fields)
+        self.ops.append(op)
+        return op
+
+    def work(self, name, line, ms, stream=0, kind=Kind.KERNEL, engine=None, **fields):
+        op = self.call(kind, name, line, stream=stream, **fields)
+        blocking = [one.id for one in self.streams if one.kind is not StreamKind.NON_BLOCKING]
+        after = blocking if stream == 0 else [stream, 0] if stream in blocking else [stream]
+        start = max(self.now, self.engines.get(engine, 0), *(self.free[one] for one in after)) + 0.001
+        self.free[stream] = start + ms
+        if engine:
+            self.engines[engine] = start + ms
+        self.ops[-1] = op._replace(start=start, end=start + ms)
+        return self.ops[-1]
+
+    def copy(self, direction, line, ms, stream, **fields):
+        transfer = Transfer(direction, 4096)
+        return self.work(direction.value, line, ms, stream, Kind.COPY, direction, transfer=transfer, **fields)
+
+    def record(self, line, stream, event, **fields):
+        self.call(Kind.RECORD, "record", line, stream=stream, event=event, **fields)
+        self.events[event] = max(self.now, self.free[stream])
+
+    def wait(self, line, stream, event, **fields):
+        self.call(Kind.WAIT, "wait", line, stream=stream, event=event, **fields)
+        self.free[stream] = max(self.free[stream], self.events[event])
+
+    def sync(self, line, stream=None):
+        until = max(self.free.values()) if stream is None else self.free[stream]
+        self.call(Kind.SYNC, "synchronize", line, max(until - self.now, 0) + 0.004, stream=stream)
+
+    def trace(self):
+        return analyse(Trace(Device("H100", True), tuple(self.ops), tuple(self.streams), self.now))
+
+
+def launch_work_wait():
+    script = Script()
+    script.call(Kind.TIMER, "clock", 1, 0, value=12.5)
+    script.work("spin", 2, 10, launch=Launch((4, 1, 1), (256, 1, 1)))
+    script.call(Kind.CPU, "CPU work", 3, 4)
+    script.sync(7)
+    script.call(Kind.TIMER, "clock", 8, 0, value=22.5)
+    return script.trace()
+
+
+def tiny_launches(count=200, overhead=0.0):
+    script = Script(overhead)
+    for _ in range(count):
+        script.work("add_one", 2, 0.002)
+    script.sync(3)
+    return script.trace()
+
+
+def full_queue():
+    script = Script()
+    for index in range(1100):
+        held = script.ops[index - 1024].end - script.now if index >= 1024 else 0
+        script.work("spin", 2, 1, length=max(held, 0.008))
+    script.sync(3)
+    return script.trace()
+
+
+def wait_each_step():
+    script = Script()
+    for _ in range(30):
+        script.work("step", 2, 0.2)
+        script.sync(3, 0)
+        script.call(Kind.CPU, "CPU work", 4, 0.08)
+    return script.trace()
+
+
+def barrier():
+    script = Script()
+    left, right = (script.stream(name, StreamKind.BLOCKING) for name in ("left", "right"))
+    urgent = script.stream("urgent", priority=-5)
+    script.work("spin", 4, 2, left)
+    script.work("fill", 5, 1, 0)
+    script.work("spin", 6, 2, right)
+    script.work("spin", 7, 3, urgent)
+    return script.trace()
+
+
+def race(exact=True):
+    script = Script()
+    script.work("produce", 4, 0.005, script.stream("producer"), accesses=(WRITES[0]._replace(exact=exact),))
+    script.work("consume", 5, 0.005, script.stream("consumer"), accesses=READS)
+    script.sync(6)
+    return script.trace()
+
+
+def early_read():
+    script = Script()
+    stream = script.stream("stream")
+    script.work("scale", 3, 2, stream)
+    script.copy(Direction.DOWNLOAD, 4, 0.7, stream, accesses=WRITES)
+    script.call(Kind.CPU, "sleep", 5, 1)
+    script.call(Kind.HOST_ACCESS, "read", 6, 0, accesses=READS)
+    return script.trace()
+
+
+def pipeline():
+    script = Script()
+    streams = [script.stream(f"streams[{index}]") for index in range(3)]
+    for chunk in range(8):
+        stream = streams[chunk % 3]
+        script.copy(Direction.UPLOAD, 5, 0.6, stream)
+        script.work("blur", 6, 0.7, stream, engine="SMs")
+        script.copy(Direction.DOWNLOAD, 7, 0.6, stream)
+    script.sync(8)
+    return script.trace()
+
+
+def first_launch():
+    script = Script()
+    script.call(Kind.COMPILE, "add_one", 2, 400)
+    script.work("add_one", 2, 0.01)
+    script.sync(3)
+    return script.trace()
+
+
+def callback():
+    script = Script()
+    stream = script.stream("stream")
+    script.call(Kind.HOST_ACCESS, "write", 1, 0, accesses=WRITES)
+    script.call(Kind.CPU, "CPU work", 1, 0.3)
+    script.work("memset", 2, 0.4, stream, Kind.MEMSET)
+    script.work("matmul", 3, 1.5, stream, unchecked="cuBLAS is out of sight")
+    done = script.work("report", 4, 0.8, stream, Kind.CALLBACK)
+    inside = Op(len(script.ops), Kind.CPU, "CPU work", done.start, done.end, thread=1, parent=done.id)
+    script.ops.append(inside)
+    script.sync(5, stream)
+    return script.trace()
+
+
+def events():
+    script = Script(overhead=0.04)
+    first, second, third = (script.stream(name) for name in ("first", "second", "third"))
+    script.work("add", 3, 1, first, accesses=WRITES)
+    script.record(4, first, 1)
+    script.work("subtract", 5, 1, first)
+    script.wait(6, second, 1)
+    script.work("add_two", 7, 0.6, second, accesses=READS)
+    script.record(8, second, 2, implicit=True)
+    script.wait(8, third, 2, implicit=True)
+    script.work("cupy_sum", 8, 0.05, third)
+    script.sync(9)
+    return script.trace()
+
+
+def many_streams(count=40):
+    script = Script()
+    streams = [script.stream(f"stream {index + 1}") for index in range(count)]
+    for stream in streams:
+        script.work("spin", 3, 0.3, stream, accesses=WRITES if stream in (30, 35) else ())
+    script.sync(4)
+    return script.trace()
+
+
+def host_only():
+    script = Script()
+    script.call(Kind.CPU, "CPU work", 1, 1500)
+    script.call(Kind.CPU, "sleep", 2, 1000)
+    return script.trace()
+
+
+def threads():
+    trace = pipeline()
+    return replace(trace, ops=tuple(op._replace(thread=op.id % 7) for op in trace.ops))
+
+
+SCENES = {
+    make.__name__: make
+    for make in (
+        *(launch_work_wait, tiny_launches, full_queue, wait_each_step, barrier, race, early_read, pipeline),
+        *(first_launch, callback, events, many_streams, host_only, threads),
+    )
+} | {
+    "possible_race": lambda: race(exact=False),
+    "crowded": lambda: tiny_launches(2000, overhead=0.004),
+    "empty": lambda: Script().trace(),
+}
