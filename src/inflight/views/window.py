@@ -24,11 +24,7 @@ def checked(window: Any, trace: Trace | None = None) -> Window:
             f"A window is (start, end) in milliseconds, such as (0, 2.5), not {window!r}."
         ) from None
     for edge in (start, end):
-        if (
-            isinstance(edge, bool)
-            or not isinstance(edge, Real)
-            or not (edge <= _FURTHEST and -edge <= _FURTHEST)
-        ):
+        if isinstance(edge, bool) or not isinstance(edge, Real) or not _is_finite(edge):
             raise TraceError(f"A window's start and end are finite numbers of milliseconds, not {edge!r}.")
     start, end = float(start), float(end)
     if end <= start:
@@ -45,6 +41,10 @@ def checked(window: Any, trace: Trace | None = None) -> Window:
             f"which runs from 0 to {trace.duration:g} ms."
         )
     return start, end
+
+
+def _is_finite(edge: Any) -> bool:
+    return bool(-_FURTHEST <= edge <= _FURTHEST)
 
 
 def whole(trace: Trace) -> Window:

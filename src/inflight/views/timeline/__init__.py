@@ -36,4 +36,4 @@ def figure(trace: Trace, title: str | None = None, window: Window | None = None)
 
 def picture(trace: Trace, title: str | None = None, window: Window | None = None, kind: str = "png") -> bytes:
     """`kind` is "png", "svg" or "pdf"."""
-    return paint.render(figure(trace, title, window), kind)
+    return paint.render(compose(trace, title, window), kind)

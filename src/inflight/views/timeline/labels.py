@@ -12,7 +12,7 @@ from inflight.views.timeline.lanes import Layout
 from inflight.views.timeline.looks import Look
 from inflight.views.timeline.scene import RIGHT, Box, Label, Layer, Pen, Scene
 
-MAX_LABELS = 44  # on bars; each takes matplotlib most of a millisecond
+MAX_LABELS = 44  # on bars; more would be slow to draw and to read
 
 _SIZE = 11
 _PAD = 4

@@ -18,7 +18,6 @@ from inflight.views.words import duration
 TICK_DROP = 4  # ticks hang below the lane, where no bar hides them
 
 _CALLS = WORK | {Kind.RECORD, Kind.WAIT, Kind.QUERY, Kind.ALLOC, Kind.FREE}
-_CALL = "launch or other call"
 _NOTABLE_OVERHEAD = 0.05
 _TICK = Pen(Layer.TICK, looks.INK)
 _IN_CALL = Pen(Layer.PALE, "#C9CFD5")
@@ -36,7 +35,8 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     busy = ((op, op.host_start, op.host_end) for op in calls if op.id not in waiting)
     for lane, left, right, _ in _ribbons(layout, busy, gap=0):
         scene.box(_IN_CALL, Box(left, lane.bottom - 6, right, lane.bottom))
-        scene.legend[_CALL] = partial(_call_sample, scene, 14)
+        if right - left > 20:
+            scene.legend["inside a call"] = lambda box: scene.box(_IN_CALL, box.grown(0, -3))
     _overhead(scene, layout)
 
     def on_host(ops: Iterable[Op], offset: Callable[[Lane], float]) -> Iterator[tuple[float, float]]:
@@ -63,13 +63,9 @@ def _ticks(scene: Scene, layout: Layout, calls: list[Op]) -> None:
             if x - last >= 2:  # any closer, and they would fuse into a bar
                 scene.box(_TICK, Box(x, lane.bottom - 6, x + 1, lane.bottom + TICK_DROP))
                 last = x
-        scene.legend[_CALL] = partial(_call_sample, scene, 0)
-
-
-def _call_sample(scene: Scene, length: float, box: Box) -> None:
-    left = box.x - length / 2
-    scene.box(_IN_CALL, Box(left, box.top + 1, left + length, box.top + 7))
-    scene.box(_TICK, Box(left, box.top + 1, left + 1, box.bottom - 1))
+        scene.legend["launch or other call"] = lambda box: scene.box(
+            _TICK, box.grown(0.5 - box.width / 2, -1)
+        )
 
 
 def _ribbons(

@@ -1,10 +1,11 @@
-"""A Scene in matplotlib. Every property is set here, so that the user's style has no say, and is left alone."""
+"""A Scene in matplotlib. The user's style and settings are neither used nor changed."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -18,10 +19,12 @@ _PIXELS_PER_INCH = 96
 _POINTS = 72 / _PIXELS_PER_INCH  # in a pixel
 _SHARPNESS = 2  # PNG pixels to a displayed pixel
 _BASELINE = 0.35  # below the middle of a line of text, as a share of its size
+_TEXT_LAYER = max(Layer) + 1
 _PLAIN: dict[str, Any] = {"clip_on": False, "path_effects": [], "sketch_params": None, "antialiased": True}
 
 
-def figure(scene: Scene) -> Figure:
+def figure(scene: Scene, *, quick: bool = False) -> Figure:
+    """`quick` draws text from cached outlines, in a fraction of the time. It cannot be edited."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.transforms import Affine2D
@@ -32,19 +35,21 @@ def figure(scene: Scene) -> Figure:
         facecolor=looks.WHITE,
         frameon=True,
         linewidth=0,
-        layout="none",
+        layout=cast(Any, "none"),
     )
     FigureCanvasAgg(drawn)
     # No Axes: making one, with its ticks, would take a third of the time.
     pixels = Affine2D().scale(1 / WIDTH, -1 / scene.height).translate(0, 1) + drawn.transFigure
     artists = [_patch(pen, shapes) for pen, shapes in scene.shapes.items()]
-    for artist in (*artists, *map(_text, scene.labels)):
+    artists += _lettering(scene.labels) if quick else map(_text, scene.labels)
+    for artist in artists:
         artist.set_transform(pixels)
         drawn.add_artist(artist)
     return drawn
 
 
-def render(drawn: Figure, kind: str) -> bytes:
+def render(scene: Scene, kind: str) -> bytes:
+    drawn = figure(scene, quick=kind == "png")
     buffer = BytesIO()
     if kind == "png":
         from PIL import Image  # which matplotlib needs too
@@ -81,26 +86,34 @@ def _patch(pen: Pen, shapes: list[Sequence[Point]]) -> Any:
     )
 
 
+def _lettering(labels: list[Label]) -> list[Any]:
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    paths: dict[str, list[Path]] = defaultdict(list)
+    for label in labels:
+        vertices, codes, width = font.outline(label.text, label.bold)
+        left = label.left + label.anchor * (label.box.width - width * label.size)
+        baseline = round(_SHARPNESS * (label.y + _BASELINE * label.size)) / _SHARPNESS
+        paths[label.colour].append(Path(vertices * (label.size, -label.size) + (left, baseline), codes))
+    return [
+        PathPatch(Path.make_compound_path(*group), fc=colour, lw=0, zorder=_TEXT_LAYER, snap=False, **_PLAIN)
+        for colour, group in paths.items()
+    ]
+
+
 def _text(label: Label) -> Any:
-    from matplotlib.font_manager import FontProperties
     from matplotlib.text import Text
 
-    face = FontProperties(
-        "DejaVu Sans",
-        style="normal",
-        weight="bold" if label.bold else "normal",
-        size=label.size * _POINTS,
-        fname=font.file(label.bold),
-    )
     return Text(
         label.left + label.anchor * label.box.width,
         label.y + _BASELINE * label.size,
         label.text,
         color=label.colour,
         horizontalalignment=("left", "center", "right")[round(2 * label.anchor)],
-        fontproperties=face,
+        fontproperties=font.properties(label.bold, label.size * _POINTS),
         parse_math=False,
         usetex=False,
-        zorder=max(Layer) + 1,
+        zorder=_TEXT_LAYER,
         **_PLAIN,
     )

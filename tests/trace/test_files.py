@@ -1,0 +1,285 @@
+import json
+import os
+import random
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from views.scenes import SCENES, callback, early_read, events, race
+
+from inflight.analysis.findings import analyse
+from inflight.errors import TraceError
+from inflight.trace import files, perfetto
+from inflight.trace.model import (
+    Access,
+    Direction,
+    Finding,
+    Kind,
+    Launch,
+    Mode,
+    Op,
+    Region,
+    Source,
+    Trace,
+    Transfer,
+)
+from inflight.views import notebook, summary, timeline
+
+DOC = Path(__file__).parents[2] / "docs" / "trace-format.md"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.json"
+
+
+def saved(trace, path):
+    files.save(trace, path)
+    return json.loads(path.read_text())
+
+
+def refusal(path):
+    with pytest.raises(TraceError) as caught:
+        files.load(path)
+    assert str(path) in str(caught.value)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+def every_field():
+    trace = callback()
+    op = Op(
+        id=len(trace.ops),
+        kind=Kind.COPY,
+        name="größe \udc80 🙂",
+        host_start=0.1 + 0.2,
+        host_end=1 / 3,
+        thread=2,
+        source=Source("C:\\a.py", 3, 'print("x")'),
+        stream=0,
+        start=0.0,
+        end=1e-9,
+        accesses=(Access(Region(2**47, 4, (3, 0), (-8, 4)), Mode.ATOMIC, "x", exact=False),),
+        event=0,
+        ready=False,
+        repeats=9,
+        transfer=Transfer(Direction.ON_HOST, 0, pageable=True, synchronous=True),
+        launch=Launch((), (1,), 48),
+        unchecked="",
+        implicit=True,
+        parent=4,
+        value=0.0,
+        since=2**64 - 1,
+        overhead=0.25,
+    )
+    findings = (Finding("a-later-kind", "Text.", (), (0,), 3),)
+    return replace(trace, ops=(*trace.ops, op), races_checked=False, findings=findings)
+
+
+@pytest.mark.parametrize("make", [*SCENES.values(), every_field])
+def test_a_trace_comes_back_exactly(make, path):
+    trace = make()
+    files.save(trace, path)
+    assert files.load(path) == trace
+
+
+def test_the_round_trip_covers_every_field_of_the_model(path):
+    document = saved(every_field(), path)
+    assert set(document["ops"][-1]) == set(Op._fields)
+    assert set(Trace.__dataclass_fields__) <= set(document)
+
+
+def test_the_promised_keys(path):
+    document = saved(race(), path)
+    assert (document["format"], document["device"]) == (1, {"name": "H100", "simulated": True})
+    assert [(found["kind"], found["lines"]) for found in document["findings"]] == [("race", [4, 5])]
+    assert set(document["ops"][2]) == {"id", "kind", "name", "host_start", "host_end", "source"}
+    assert saved(callback(), path)["unchecked"] == [
+        {"op": 3, "name": "matmul", "line": 3, "reason": "cuBLAS is out of sight"}
+    ]
+
+
+def test_the_documented_example_loads_and_every_key_is_documented(path):
+    text = DOC.read_text(encoding="utf-8")
+    path.write_text(re.search(r"```json\n(.*?)```", text, re.DOTALL)[1])
+    trace = files.load(path)
+    assert analyse(trace).findings[0].lines == trace.findings[0].lines == (4, 5)
+    files.save(every_field(), path)
+    for word in {*re.findall(r'"(\w+)":', path.read_text()), *Kind}:
+        assert f"`{word}`" in text
+
+
+def test_numpy_numbers_are_saved_as_numbers(path):
+    trace = race()
+    op = trace.ops[0]._replace(stream=np.int64(1), overhead=np.float32(0.5), implicit=np.True_)
+    files.save(replace(trace, ops=(op, *trace.ops[1:])), path)
+    assert files.load(path).ops[0] == op
+
+
+def test_saving_makes_folders_and_follows_links(tmp_path):
+    target = tmp_path / "a" / "b" / "run.json"
+    files.save(race(), str(target))
+    if os.name == "posix":
+        target.chmod(0o640)
+        (link := tmp_path / "latest.json").symlink_to(target)
+        files.save(events(), link)
+        assert files.load(target) == events()
+        assert target.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
+    files.save(race(), path)
+    with pytest.raises(TraceError, match="not finite"):
+        files.save(replace(events(), host_end=float("nan")), path)
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(TraceError, match="no space left"):
+        files.save(events(), path)
+    assert files.load(path) == race()
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_bad_paths(path):
+    path.touch()
+    for bad, cause in [
+        (path.parent, "it is a folder"),
+        (f"{path.parent}/new/", "it is a folder"),
+        (path / "x.json", "is a file, not a folder"),
+        (path.parent / ("x" * 300), "Cannot save"),
+        *((name, "Expected a file name") for name in ("", None, 3, "a\0b")),
+    ]:
+        with pytest.raises(TraceError, match=cause):
+            files.save(race(), bad)
+    assert "no such file" in refusal(path.with_name("absent.json"))
+    assert "folder" in refusal(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"\xef\xbb\xbf \r\n", "empty"),
+        (bytes(range(128, 256)), "not text"),
+        (bytes(64), "binary"),
+        (b"\x89PNG\r\n", "PNG picture"),
+        (b"import cupy", "not JSON"),
+        (b"[1, 2]", "not a trace"),
+        (b'{"cells": [], "nbformat": 4}', "a notebook"),
+        (b'{"traceEvents": []}', "perfetto"),
+        (b'{"format": 2}', "Update"),
+        (b'{"format": true}', "should be 1"),
+        (b'{"format": 1,, "ops": []}', "line 1, column 14"),
+        (b'{"format": 1}', "device is missing"),
+        pytest.param(b"[" * 200_000, "nested too deeply", id="nesting"),
+        pytest.param(b'{"format": ' + b"9" * 5000 + b"}", "digits", id="digits"),
+        pytest.param(b'{"format": 1, "ops": [' + b"0," * 250_000 + b"0]}", "at most 250,000", id="length"),
+    ],
+)
+def test_other_files_are_named_for_what_they_are(content, cause, path):
+    path.write_bytes(content)
+    assert cause in refusal(path).replace(str(path), "")
+
+
+def test_a_file_cut_anywhere_says_so(path):
+    files.save(race(), path)
+    content = path.read_bytes().rstrip()
+    for length in range(1, len(content), 7):
+        path.write_bytes(content[:length])
+        assert "cut off" in refusal(path)
+
+
+REGION = ("ops", 0, "accesses", 0, "region")
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "cause"),
+    [
+        (("ops",), {}, "ops should be a list, not an object"),
+        (("ops", 1, "start"), float("nan"), "ops[1].start should be a time"),
+        (("ops", 1, "start"), "0.5", "ops[1].start should be a time"),
+        (("ops", 1, "end"), 0, "ops[1].end is before start"),
+        (("ops", 1, "kind"), "kernal", "should be one of kernel, copy"),
+        (("ops", 1, "id"), 0, "ops[1].id should be 1"),
+        (("ops", 1, "stream"), 3, "names stream 3"),
+        (("ops", 1, "stream"), -1, "from 0 up"),
+        (("ops", 1, "stream"), True, "whole number"),
+        (("ops", 1, "parent"), 1, "earlier callback"),
+        (("ops", 1, "parent"), 0, "earlier callback"),
+        ((*REGION, "strides"), [], "ops[0].accesses[0].region has 1 numbers in its shape but 0"),
+        ((*REGION, "shape"), [2**62], "address space"),
+        (("streams", 1, "id"), 2, "streams[1].id"),
+        (("findings", 0, "ops"), [0, 3], "findings[0].ops"),
+        (("device", "simulated"), None, "device.simulated is missing"),
+    ],
+)
+def test_damage_is_located(keys, value, cause, path):
+    document = holder = saved(race(), path)
+    for key in keys[:-1]:
+        holder = holder[key]
+    holder[keys[-1]] = value
+    path.write_text(json.dumps(document))
+    assert cause in refusal(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_a_file_saved_again_by_another_tool_loads_the_same(encoding, path):
+    trace = replace(race(), device=race().device._replace(name="Größe"))
+    document = saved(trace, path) | {"comment": ["mine"]}
+    document["ops"][0] |= {"colour": {}, "parent": None, "stream": 1.0}
+    text = json.dumps(document, indent=4, sort_keys=True, ensure_ascii=False)
+    path.write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert files.load(path) == trace
+
+
+def slots(value):
+    for key in list(value) if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from slots(value[key])
+
+
+def mutate(document, rng):
+    numbers = [0, 1, 2, 3, -1, 2**31, 2**62, 2**64, -(2**62), 1e-300, 1e-7, 0.5, 1e12, -1e12, float("inf")]
+    words = ["", " ", "$\\frac$", "\ud800\0", "x" * 999, *Kind, *Mode, *Direction, "legacy", "race"]
+    for _ in range(rng.randint(1, 3)):
+        holder, key = rng.choice(list(slots(document)))
+        chance = rng.random()
+        if chance < 0.15:
+            del holder[key]
+        elif chance < 0.25:
+            holder[key] = rng.choice([None, True, [], {}, [0], *numbers, *words])
+        elif chance < 0.45 and isinstance(holder, dict):
+            holder[rng.choice(["stream", "parent", "thread", "event", "start", "end", "overhead"])] = (
+                rng.randrange(5)
+            )
+        elif not isinstance(holder[key], dict | list):
+            holder[key] = rng.choice(words if isinstance(holder[key], str) else numbers)
+
+
+@pytest.mark.filterwarnings("error")
+def test_whatever_loads_can_be_analysed_and_drawn(path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    rng = random.Random(0)
+    originals = [
+        json.dumps(saved(make(), path)) for make in (race, early_read, callback, events, every_field)
+    ]
+    loaded = 0
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 700))):
+        document = json.loads(rng.choice(originals))
+        mutate(document, rng)
+        path.write_text(json.dumps(document))
+        try:
+            trace = files.load(path)
+        except TraceError:
+            continue
+        loaded += 1
+        summary.summary(analyse(trace)).encode()
+        notebook.html(trace, "", 900, None).encode()
+        perfetto.export(trace, path)
+        (timeline.compose if loaded % 20 else timeline.picture)(trace)
+    assert loaded > 150

@@ -1,0 +1,62 @@
+import json
+from collections import defaultdict
+from itertools import pairwise
+
+import pytest
+from views.scenes import SCENES, callback, race
+
+from inflight.trace import perfetto
+
+
+@pytest.fixture
+def export(tmp_path):
+    def events(trace):
+        perfetto.export(trace, tmp_path / "out.json")
+        return json.loads((tmp_path / "out.json").read_text())["traceEvents"]
+
+    return events
+
+
+def names(events, kind):
+    return [event["args"]["name"] for event in events if event["name"] == kind]
+
+
+def test_tracks_are_named_for_the_device_threads_and_streams(export):
+    events = export(race())
+    assert names(events, "process_name") == ["Host, simulated (H100)", "GPU, simulated (H100)"]
+    assert names(events, "thread_name") == [
+        "host thread 0",
+        "default (legacy)",
+        "producer (non-blocking)",
+        "consumer (non-blocking)",
+    ]
+
+
+def test_a_kernel_has_its_time_in_microseconds_its_line_and_its_race(export):
+    events = export(race())
+    (kernel,) = (event for event in events if event["name"] == "RACE: produce")
+    assert (kernel["ts"], kernel["dur"]) == (9, 5)
+    assert (kernel["args"]["line"], kernel["args"]["code"]) == (4, "produce(a)")
+    assert "Nothing orders the two" in kernel["args"]["race"]
+    assert [event["ts"] for event in events if event["name"] == "race"] == [9, 17]
+    assert [event["ts"] for event in events if event["name"] == "launch"] == [0, 9, 8, 17]
+
+
+def test_what_ran_in_a_callback_is_on_its_stream(export):
+    events = [event for event in export(callback()) if event["pid"] == 2]
+    inside, owner = (
+        next(event for event in events if event["name"] == name) for name in ("CPU work", "report")
+    )
+    assert inside["tid"] == owner["tid"]
+
+
+@pytest.mark.parametrize("make", SCENES.values())
+def test_slices_never_overlap_and_every_arrow_ends_on_one(make, export):
+    events = export(make())
+    tracks = defaultdict(dict)
+    for event in events:
+        if event["ph"] == "X":
+            tracks[event["pid"], event["tid"]][event["ts"]] = event["ts"] + event["dur"]
+    for slices in tracks.values():
+        assert all(first[1] <= second[0] + 1e-6 for first, second in pairwise(sorted(slices.items())))
+    assert all(event["ts"] in tracks[event["pid"], event["tid"]] for event in events if event["ph"] in "sf")

@@ -1,0 +1,148 @@
+import subprocess
+import sys
+from base64 import b64decode
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from IPython.core.formatters import DisplayFormatter
+from views import scenes
+from views.scenes import Script
+
+from inflight.errors import TraceError
+from inflight.trace import files
+from inflight.trace.model import Device, Finding
+from inflight.views.recording import Recording
+
+
+def page(recording, **options):
+    return ElementTree.fromstring(recording._bundle(**options)["text/html"].replace('auto">', 'auto"/>', 1))
+
+
+def test_use_before_the_end_is_explained():
+    recording = Recording()
+    assert repr(recording) == "<Recording, not finished>"
+    for use in (lambda: recording.findings, recording.png, recording.summary, lambda: recording.zoom(0, 1)):
+        with pytest.raises(TraceError, match="after its `with` block"):
+            use()
+    recording._finish(scenes.race())
+    assert repr(recording) == "<Recording of 3 operations in 26 µs, simulated (H100), 1 finding>"
+
+
+def test_races_leave_out_possible_ones():
+    certain, possible = Recording(scenes.race()), Recording(scenes.race(exact=False))
+    assert certain.races == certain.findings != []
+    assert possible.races == [] != possible.findings
+
+
+def test_zoom_changes_only_the_picture():
+    whole = Recording(scenes.pipeline(), "Title")
+    part = whole.zoom(1, 2)
+    assert (part.trace, part.title, part.window, whole.window) == (whole.trace, "Title", (1, 2), None)
+    assert part.png() != whole.png()
+    with pytest.raises(TraceError, match="outside the trace"):
+        whole.zoom(100, 200)
+
+
+def test_the_name_decides_what_is_saved(tmp_path):
+    recording = Recording(scenes.race())
+    for name, start in {"a.json": b"{", "a.PNG": b"\x89PNG", "a.svg": b"<?xml", "a.pdf": b"%PDF"}.items():
+        recording.save(tmp_path / "new" / name)
+        assert (tmp_path / "new" / name).read_bytes().startswith(start)
+    assert files.load(tmp_path / "new" / "a.json") == recording.trace
+    for name in ("a.jpg", "lesson.ipynb"):
+        with pytest.raises(TraceError, match=r"use \.json"):
+            recording.save(tmp_path / name)
+    recording.save_perfetto(tmp_path / "p.json")
+    with pytest.raises(TraceError, match="perfetto"):
+        files.load(tmp_path / "p.json")
+
+
+def test_the_summary():
+    assert str(Recording(scenes.wait_each_step())).splitlines() == [
+        "8.79 ms in all, simulated (H100). The GPU was busy for 6 ms; the host waited for 6.15 ms.",
+        "Work:",
+        "  the default stream: 30 kernels",
+        "The host waited:",
+        "  line 3 (30 times): 6.15 ms for the default stream",
+        "No race found.",
+    ]
+
+
+def test_overlapping_work_is_busy_time_once():
+    assert "busy for 5 ms" in Recording(scenes.barrier()).summary()
+
+
+def test_long_lists_are_capped():
+    script = Script()
+    for line in range(100):
+        script.work("k", line, line + 1, script.stream(f"s{line}"), unchecked="raw kernel")
+        script.sync(line)
+    text = Recording(script.trace()).summary()
+    assert text.count("and 92 more") == 3
+    assert "The host waited:\n  line 99: 100 ms" in text
+
+
+@pytest.mark.parametrize(
+    ("trace", "verdict"),
+    [
+        (scenes.pipeline(), "No race found."),
+        (scenes.race(), "Found 1 race."),
+        (scenes.race(exact=False), "Found 1 possible race."),
+        (scenes.callback(), "A race cannot be ruled out: 1 operation could not be checked."),
+        (
+            replace(scenes.pipeline(), races_checked=False),
+            "Races were not checked: this recording took times only.",
+        ),
+    ],
+)
+def test_the_verdict(trace, verdict):
+    recording = Recording(trace)
+    assert recording.summary().splitlines()[-1] == verdict
+    assert page(recording).findtext("div/strong") == verdict
+
+
+def test_unchecked_work_is_listed_in_the_open():
+    assert "".join(page(Recording(scenes.callback())).find("ul/li").itertext()) == (
+        "line 3, matmul: cuBLAS is out of sight"
+    )
+
+
+def test_ipython_gets_all_three_forms():
+    recording = Recording(scenes.race())
+    bundle, _ = DisplayFormatter().format(recording)
+    assert set(bundle) == {"text/html", "image/png", "text/plain"}
+    assert b64decode(bundle["image/png"]) == recording.png()
+    assert bundle["image/png"] in bundle["text/html"]
+    assert bundle["text/plain"] == recording.summary()
+
+
+def test_users_text_stays_text_in_html():
+    hostile = '<script>"a" & `b`</script>'
+    finding = Finding("hidden-sync", f"Call `<b>`.\n    line 1: {hostile}\nFix: none.", (1,))
+    trace = replace(scenes.pipeline(), device=Device(hostile, False), findings=(finding,))
+    root = page(Recording(trace, hostile))
+    assert root.find(".//script") is None
+    assert root.findtext("div/pre") == f"line 1: {hostile}"
+    assert root.findtext("div/div/code") == "<b>"
+    assert root.find("img").get("alt").startswith(hostile)
+    assert "open" not in root.find("details").attrib
+
+
+def test_a_bundle_without_findings():
+    bundle = Recording(scenes.race())._bundle(findings=False)
+    assert "Nothing orders" not in bundle["text/html"] + bundle["text/plain"]
+
+
+def test_matplotlib_is_imported_late_and_pyplot_never():
+    program = """
+import sys
+from inflight.trace.model import Device, Trace
+from inflight.views.recording import Recording
+recording = Recording(Trace(Device("x", True), (), (), 0))
+str(recording)
+assert "matplotlib" not in sys.modules
+recording.png()
+assert "matplotlib.pyplot" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

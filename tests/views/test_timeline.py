@@ -1,0 +1,208 @@
+from dataclasses import replace
+from io import BytesIO
+from itertools import combinations
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.text import Text
+from PIL import Image
+from views import scenes
+from views.scenes import SCENES, Script
+
+from inflight.errors import TraceError
+from inflight.trace.model import Device, Kind
+from inflight.views import timeline
+from inflight.views.timeline import looks
+from inflight.views.timeline.scene import LEFT, RIGHT, Layer
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def texts(trace, **options):
+    return [label.text for label in timeline.compose(trace, **options).labels]
+
+
+def boxes(scene, layer, colour):
+    """(left, top, right, bottom) of each shape over the lanes, leaving out the legend's samples."""
+    axis = next(label.y for label in scene.labels if label.text == "0" or label.text.endswith((" ms", " µs")))
+    found = [
+        (*np.min(shape, axis=0), *np.max(shape, axis=0))
+        for pen, shapes in scene.shapes.items()
+        if pen.layer is layer and colour in (pen.fill, pen.edge)
+        for shape in shapes
+    ]
+    return [box for box in found if box[3] < axis]
+
+
+def awkward():
+    script = Script()
+    for index, name in enumerate(["$\\frac{$", "流 🙂\t\0\udc80", "W" * 500, "a\nb", ""]):
+        script.work(name, index, 1 + index, script.stream(name, priority=-5), accesses=scenes.WRITES)
+    return replace(script.trace(), device=Device("N" * 500, False))
+
+
+def many_lines():
+    script = Script()
+    streams = [script.stream(f"s{index}") for index in range(12)]
+    for line in range(600):
+        script.work(f"k{line}", line, 0.1 + line % 7, streams[line % 12])
+    return script.trace()
+
+
+@pytest.mark.parametrize("make", [*SCENES.values(), awkward, many_lines])
+def test_text_as_rendered_neither_overlaps_nor_leaves_the_picture(make):
+    trace = make()
+    figure = timeline.figure(trace, "A title that costs $5 and $6 " * 9)
+    labels = figure.findobj(Text)
+    assert any(label.get_text().startswith(trace.device.label[:20]) for label in labels)
+    extents = {label: label.get_window_extent().padded(-1) for label in labels if label.get_text()}
+    for label, extent in extents.items():
+        assert figure.bbox.contains(*extent.p0) and figure.bbox.contains(*extent.p1), label
+    for (first, one), (second, other) in combinations(extents.items(), 2):
+        assert not one.overlaps(other), (first, second)
+
+
+def test_bars_lie_at_their_times_and_name_their_lines():
+    trace = scenes.launch_work_wait()
+    scene = timeline.compose(trace, window=(0, 20))
+    per_ms = (RIGHT - LEFT) / 20
+    (kernel,), (wait,) = (boxes(scene, Layer.BAR, look.fill) for look in (looks.KERNEL, looks.WAIT))
+    assert kernel[::2] == pytest.approx((LEFT, LEFT + 10 * per_ms), abs=1.5)
+    assert wait[::2] == pytest.approx((LEFT + 4 * per_ms, LEFT + 10 * per_ms), abs=1.5)
+    assert wait[3] < kernel[1]
+    assert {"spin, line 2", "CPU work, line 3", "waits, line 7"} <= set(texts(trace))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("wait_each_step", "waits 30 times, line 3"),
+        ("full_queue", "1,100 \N{MULTIPLICATION SIGN} spin, line 2"),
+        ("barrier", "your code has returned; the host is idle"),
+        ("barrier", "default-stream barrier"),
+        ("race", "RACE: lines 4 and 5"),
+        ("possible_race", "possible race: lines 4 and 5"),
+        ("early_read", "reads, line 6"),
+        ("first_launch", "add_one, line 2"),
+        ("first_launch", "compiling add_one, line 2"),
+        ("callback", "not checked for races"),
+        ("events", "wait added by a library"),
+        ("threads", "4 more threads"),
+        ("host_only", "no GPU work was recorded"),
+        ("empty", "nothing was recorded"),
+    ],
+)
+def test_the_picture_says_what_happened(name, expected):
+    assert expected in texts(SCENES[name]())
+
+
+def test_the_legend_holds_only_what_appears():
+    assert set(timeline.compose(scenes.host_only()).legend) == {"CPU work", "sleep"}
+    assert "download" not in timeline.compose(scenes.pipeline(), window=(0, 1)).legend
+
+
+def test_very_short_work_stays_visible():
+    ((left, _, right, _),) = boxes(timeline.compose(scenes.first_launch()), Layer.BAR, looks.KERNEL.fill)
+    assert right - left >= 2
+
+
+@pytest.mark.parametrize("launches", [200, 20_000])
+def test_a_mostly_idle_stream_does_not_look_busy(launches):
+    scene = timeline.compose(scenes.tiny_launches(launches))
+    area = sum((box[2] - box[0]) * (box[3] - box[1]) for box in boxes(scene, Layer.BAR, looks.KERNEL.fill))
+    assert area / ((RIGHT - LEFT) * 24) == pytest.approx(2 / 8, abs=0.05)
+    assert sum(map(len, scene.shapes.values())) < 700
+
+
+def test_a_race_is_framed_at_both_ends_and_joined():
+    scene = timeline.compose(scenes.race())
+    marks = boxes(scene, Layer.RACE, looks.VERMILION)
+    assert len(marks) == 3
+    for bar in boxes(scene, Layer.BAR, looks.KERNEL.fill):
+        assert any(np.less(mark[:2], bar[:2]).all() and np.greater(mark[2:], bar[2:]).all() for mark in marks)
+
+
+def test_a_race_outside_the_window_is_mentioned():
+    assert "Not marked" in timeline.compose(scenes.race(), window=(0, 0.005)).notes[0]
+
+
+def test_folding_keeps_the_streams_that_race():
+    labels = texts(scenes.many_streams())
+    assert {"stream 30", "stream 35", "25 more"} <= set(labels)
+    assert "stream 20" not in labels
+
+
+def test_labels_on_bars_are_capped():
+    assert 20 < sum("line" in text for text in texts(many_lines())) <= 50
+
+
+def test_overhead_is_drawn_and_mentioned_only_when_it_matters():
+    heavy, light = (timeline.compose(scenes.tiny_launches(300, overhead)) for overhead in (0.008, 0.0001))
+    assert "added by tracing" in heavy.legend
+    assert "2.41 ms" in heavy.notes[0] and "50%" in heavy.notes[0]
+    assert not light.notes and "added by tracing" not in light.legend
+
+
+def test_only_the_learners_events_are_marked_and_at_the_end_of_the_work_before():
+    trace = scenes.events()
+    scene = timeline.compose(trace, window=(0, 2))
+    ((left, _, right, _),) = (box for box in boxes(scene, Layer.MARKER, looks.WHITE) if box[2] - box[0] > 8)
+    assert (left + right) / 2 == pytest.approx(LEFT + trace.ops[0].end / 2 * (RIGHT - LEFT))
+
+
+def test_what_ran_in_a_callback_is_not_on_the_host():
+    trace = scenes.callback()
+    assert sum(op.kind is Kind.CPU for op in trace.ops) == 2
+    assert len(boxes(timeline.compose(trace), Layer.BAR, looks.CPU.fill)) == 1
+    assert texts(trace).count("host") == 1
+
+
+def test_a_deep_zoom_has_distinct_ticks_and_stays_in_the_frame():
+    scene = timeline.compose(scenes.first_launch(), window=(399.99, 400.03))
+    assert {"400.000 ms", "400.005 ms"} <= {label.text for label in scene.labels}
+    points = np.concatenate([shape for shapes in scene.shapes.values() for shape in shapes])
+    assert points.min() >= 0 and points[:, 0].max() <= timeline.WIDTH
+
+
+@pytest.mark.parametrize(
+    ("window", "cause"),
+    [
+        (5, r"is \(start, end\)"),
+        ((1, 2, 3), r"is \(start, end\)"),
+        (("0", "1"), "finite numbers"),
+        ((0, float("nan")), "finite numbers"),
+        ((0, 10**400), "finite numbers"),
+        ((2, 1), "end after it starts"),
+        ((1, 1 + 1e-9), "too short"),
+        ((50, 60), "runs from 0 to 10.0"),
+    ],
+)
+def test_bad_windows(window, cause):
+    with pytest.raises(TraceError, match=cause):
+        timeline.compose(scenes.launch_work_wait(), window=window)
+
+
+def test_the_png_is_opaque_and_the_same_under_any_style():
+    plain = timeline.picture(awkward(), "$x$")
+    image = Image.open(BytesIO(plain))
+    assert (image.mode, image.width, image.getpixel((0, 0))) == ("RGB", 1800, (255, 255, 255))
+    style = {
+        "figure.facecolor": "black",
+        "text.usetex": True,
+        "font.family": "serif",
+        "figure.autolayout": True,
+    }
+    with matplotlib.rc_context(style):
+        before = matplotlib.rcParams.find_all("^(?!backend)")
+        assert timeline.picture(awkward(), "$x$") == plain
+        assert matplotlib.rcParams.find_all("^(?!backend)") == before
+
+
+def test_the_png_shows_the_same_as_the_figure():
+    canvas = timeline.figure(scenes.pipeline(), "Title").canvas
+    canvas.draw()
+    quick = Image.open(BytesIO(timeline.picture(scenes.pipeline(), "Title")))
+    pair = (quick, Image.fromarray(np.asarray(canvas.buffer_rgba())))
+    one, other = (np.asarray(image.convert("L").reduce(16), float) for image in pair)
+    assert np.abs(one - other).max() < 64
