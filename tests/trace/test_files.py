@@ -1,31 +1,21 @@
 import json
 import os
-import random
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from views.scenes import SCENES, callback, early_read, events, race
+from views.scenes import SCENES, callback, events, every_field, race
 
 from inflight.analysis.findings import analyse
 from inflight.errors import TraceError
-from inflight.trace import files, perfetto
+from inflight.trace import files
 from inflight.trace.model import (
-    Access,
-    Direction,
-    Finding,
     Kind,
-    Launch,
-    Mode,
     Op,
-    Region,
-    Source,
     Trace,
-    Transfer,
 )
-from inflight.views import notebook, summary, timeline
 
 DOC = Path(__file__).parents[2] / "docs" / "trace-format.md"
 
@@ -46,36 +36,6 @@ def refusal(path):
     assert str(path) in str(caught.value)
     assert "\n" not in str(caught.value)
     return str(caught.value)
-
-
-def every_field():
-    trace = callback()
-    op = Op(
-        id=len(trace.ops),
-        kind=Kind.COPY,
-        name="größe \udc80 🙂",
-        host_start=0.1 + 0.2,
-        host_end=1 / 3,
-        thread=2,
-        source=Source("C:\\a.py", 3, 'print("x")'),
-        stream=0,
-        start=0.0,
-        end=1e-9,
-        accesses=(Access(Region(2**47, 4, (3, 0), (-8, 4)), Mode.ATOMIC, "x", exact=False),),
-        event=0,
-        ready=False,
-        repeats=9,
-        transfer=Transfer(Direction.ON_HOST, 0, pageable=True, synchronous=True),
-        launch=Launch((), (1,), 48),
-        unchecked="",
-        implicit=True,
-        parent=4,
-        value=0.0,
-        since=2**64 - 1,
-        overhead=0.25,
-    )
-    findings = (Finding("a-later-kind", "Text.", (), (0,), 3),)
-    return replace(trace, ops=(*trace.ops, op), races_checked=False, findings=findings)
 
 
 @pytest.mark.parametrize("make", [*SCENES.values(), every_field])
@@ -212,6 +172,7 @@ REGION = ("ops", 0, "accesses", 0, "region")
         (("ops", 1, "parent"), 0, "earlier callback"),
         ((*REGION, "strides"), [], "ops[0].accesses[0].region has 1 numbers in its shape but 0"),
         ((*REGION, "shape"), [2**62], "address space"),
+        ((*REGION, "address"), 0, "address space"),
         (("streams", 1, "id"), 2, "streams[1].id"),
         (("findings", 0, "ops"), [0, 3], "findings[0].ops"),
         (("device", "simulated"), None, "device.simulated is missing"),
@@ -234,52 +195,3 @@ def test_a_file_saved_again_by_another_tool_loads_the_same(encoding, path):
     text = json.dumps(document, indent=4, sort_keys=True, ensure_ascii=False)
     path.write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert files.load(path) == trace
-
-
-def slots(value):
-    for key in list(value) if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from slots(value[key])
-
-
-def mutate(document, rng):
-    numbers = [0, 1, 2, 3, -1, 2**31, 2**62, 2**64, -(2**62), 1e-300, 1e-7, 0.5, 1e12, -1e12, float("inf")]
-    words = ["", " ", "$\\frac$", "\ud800\0", "x" * 999, *Kind, *Mode, *Direction, "legacy", "race"]
-    for _ in range(rng.randint(1, 3)):
-        holder, key = rng.choice(list(slots(document)))
-        chance = rng.random()
-        if chance < 0.15:
-            del holder[key]
-        elif chance < 0.25:
-            holder[key] = rng.choice([None, True, [], {}, [0], *numbers, *words])
-        elif chance < 0.45 and isinstance(holder, dict):
-            holder[rng.choice(["stream", "parent", "thread", "event", "start", "end", "overhead"])] = (
-                rng.randrange(5)
-            )
-        elif not isinstance(holder[key], dict | list):
-            holder[key] = rng.choice(words if isinstance(holder[key], str) else numbers)
-
-
-@pytest.mark.filterwarnings("error")
-def test_whatever_loads_can_be_analysed_and_drawn(path, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-    rng = random.Random(0)
-    originals = [
-        json.dumps(saved(make(), path)) for make in (race, early_read, callback, events, every_field)
-    ]
-    loaded = 0
-    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 700))):
-        document = json.loads(rng.choice(originals))
-        mutate(document, rng)
-        path.write_text(json.dumps(document))
-        try:
-            trace = files.load(path)
-        except TraceError:
-            continue
-        loaded += 1
-        summary.summary(analyse(trace)).encode()
-        notebook.html(trace, "", 900, None).encode()
-        perfetto.export(trace, path)
-        (timeline.compose if loaded % 20 else timeline.picture)(trace)
-    assert loaded > 150

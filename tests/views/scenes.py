@@ -2,77 +2,24 @@
 
 from dataclasses import replace
 
-from inflight.analysis.findings import analyse
+from views.script import Script
+
 from inflight.trace.model import (
     Access,
-    Device,
     Direction,
+    Finding,
     Kind,
     Launch,
     Mode,
     Op,
     Region,
     Source,
-    Stream,
     StreamKind,
-    Trace,
     Transfer,
 )
 
 ARRAY = Region(0x7F00_0000_0000, 4, (1024,), (4,))
 READS, WRITES = (Access(ARRAY, Mode.READ, "x"),), (Access(ARRAY, Mode.WRITE, "out"),)
-
-
-class Script:
-    """A host that issues calls one after another, and streams that run them in order."""
-
-    def __init__(self, overhead=0.0):
-        self.ops, self.now, self.overhead = [], 0.0, overhead
-        self.streams = [Stream(0, StreamKind.LEGACY, "default")]
-        self.free, self.events, self.engines = {0: 0.0}, {}, {}
-
-    def stream(self, name, kind=StreamKind.NON_BLOCKING, priority=0):
-        self.streams.append(Stream(len(self.streams), kind, name, priority))
-        self.free[len(self.streams) - 1] = 0.0
-        return len(self.streams) - 1
-
-    def call(self, kind, name, line, length=0.008, **fields):
-        start = self.now + self.overhead
-        self.now = start + length
-        source = Source("cell 3", line, f"{name}(a)")
-        op = Op(len(self.ops), kind, name, start, self.now, source=source, overhead=self.overhead, **fields)
-        self.ops.append(op)
-        return op
-
-    def work(self, name, line, ms, stream=0, kind=Kind.KERNEL, engine=None, **fields):
-        op = self.call(kind, name, line, stream=stream, **fields)
-        blocking = [one.id for one in self.streams if one.kind is not StreamKind.NON_BLOCKING]
-        after = blocking if stream == 0 else [stream, 0] if stream in blocking else [stream]
-        start = max(self.now, self.engines.get(engine, 0), *(self.free[one] for one in after)) + 0.001
-        self.free[stream] = start + ms
-        if engine:
-            self.engines[engine] = start + ms
-        self.ops[-1] = op._replace(start=start, end=start + ms)
-        return self.ops[-1]
-
-    def copy(self, direction, line, ms, stream, **fields):
-        transfer = Transfer(direction, 4096)
-        return self.work(direction.value, line, ms, stream, Kind.COPY, direction, transfer=transfer, **fields)
-
-    def record(self, line, stream, event, **fields):
-        self.call(Kind.RECORD, "record", line, stream=stream, event=event, **fields)
-        self.events[event] = max(self.now, self.free[stream])
-
-    def wait(self, line, stream, event, **fields):
-        self.call(Kind.WAIT, "wait", line, stream=stream, event=event, **fields)
-        self.free[stream] = max(self.free[stream], self.events[event])
-
-    def sync(self, line, stream=None):
-        until = max(self.free.values()) if stream is None else self.free[stream]
-        self.call(Kind.SYNC, "synchronize", line, max(until - self.now, 0) + 0.004, stream=stream)
-
-    def trace(self):
-        return analyse(Trace(Device("H100", True), tuple(self.ops), tuple(self.streams), self.now))
 
 
 def launch_work_wait():
@@ -208,6 +155,36 @@ def host_only():
 def threads():
     trace = pipeline()
     return replace(trace, ops=tuple(op._replace(thread=op.id % 7) for op in trace.ops))
+
+
+def every_field():
+    trace = callback()
+    op = Op(
+        id=len(trace.ops),
+        kind=Kind.COPY,
+        name="größe \udc80 🙂",
+        host_start=0.1 + 0.2,
+        host_end=1 / 3,
+        thread=2,
+        source=Source("C:\\a.py", 3, 'print("x")'),
+        stream=0,
+        start=0.0,
+        end=1e-9,
+        accesses=(Access(Region(2**47, 4, (3, 0), (-8, 4)), Mode.ATOMIC, "x", exact=False),),
+        event=0,
+        ready=False,
+        repeats=9,
+        transfer=Transfer(Direction.ON_HOST, 0, pageable=True, synchronous=True),
+        launch=Launch((), (1,), 48),
+        unchecked="",
+        implicit=True,
+        parent=4,
+        value=0.0,
+        since=2**64 - 1,
+        overhead=0.25,
+    )
+    findings = (Finding("a-later-kind", "Text.", (), (0,), 3),)
+    return replace(trace, ops=(*trace.ops, op), races_checked=False, findings=findings)
 
 
 SCENES = {

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from IPython.core.formatters import DisplayFormatter
 from views import scenes
-from views.scenes import Script
+from views.script import Script
 
 from inflight.errors import TraceError
 from inflight.trace import files

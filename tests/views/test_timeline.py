@@ -8,7 +8,8 @@ import pytest
 from matplotlib.text import Text
 from PIL import Image
 from views import scenes
-from views.scenes import SCENES, Script
+from views.scenes import SCENES
+from views.script import Script
 
 from inflight.errors import TraceError
 from inflight.trace.model import Device, Kind
@@ -160,7 +161,7 @@ def test_what_ran_in_a_callback_is_not_on_the_host():
 
 def test_a_deep_zoom_has_distinct_ticks_and_stays_in_the_frame():
     scene = timeline.compose(scenes.first_launch(), window=(399.99, 400.03))
-    assert {"400.000 ms", "400.005 ms"} <= {label.text for label in scene.labels}
+    assert {"400.00 ms", "400.01 ms"} <= {label.text for label in scene.labels}
     points = np.concatenate([shape for shapes in scene.shapes.values() for shape in shapes])
     assert points.min() >= 0 and points[:, 0].max() <= timeline.WIDTH
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ from inflight.errors import TraceError
 from inflight.trace import disk, schema
 from inflight.trace.disk import PathLike
 from inflight.trace.model import MAX_OPS, Trace, too_many_ops
+from inflight.trace.readers import Damage
 
 _SIGNATURES = {
     b"\x89PNG": "a PNG picture",
@@ -27,17 +31,33 @@ class _Unreadable(Exception):
 def save(trace: Trace, path: PathLike) -> None:
     if len(trace.ops) > MAX_OPS:
         raise too_many_ops()
-    disk.write(path, to_json(schema.encode(trace), path))
+    with collector_paused():
+        disk.write(path, to_json(schema.encode(trace), path))
 
 
 def load(path: PathLike) -> Trace:
     file = disk.as_path(path)
     try:
-        return schema.decode(_recognise(_parse(_read(file))))
-    except schema.Damage as damage:
+        with collector_paused():
+            return schema.decode(_recognise(_parse(_read(file))))
+    except RecursionError:
+        raise TraceError(f"Cannot load {file}: it is nested too deeply to be a trace.") from None
+    except Damage as damage:
         raise TraceError(f"Cannot load {file}: it is damaged: {damage}.") from None
     except _Unreadable as cause:
         raise TraceError(f"Cannot load {file}: {cause}.") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Making millions of objects, none in a cycle, would otherwise set off many fruitless collections."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def to_json(document: dict[str, Any], path: PathLike) -> bytes:
@@ -85,8 +105,6 @@ def _parse(content: bytes) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise _Unreadable(_syntax_fault(text, error)) from None
-    except RecursionError:
-        raise _Unreadable("it is nested too deeply to be a trace") from None
     except ValueError:
         raise _Unreadable("it holds a number with thousands of digits") from None
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from inflight.trace import disk
 from inflight.trace.disk import PathLike
-from inflight.trace.files import to_json
+from inflight.trace.files import collector_paused, to_json
 from inflight.trace.model import WORK, Finding, Kind, Op, Trace
 
 _HOST, _GPU = 1, 2  # process ids
@@ -18,8 +18,9 @@ Event = dict[str, Any]
 
 
 def export(trace: Trace, path: PathLike) -> None:
-    document = {"displayTimeUnit": "ns", "traceEvents": list(_Exporter(trace).events())}
-    disk.write(path, to_json(document, path))
+    with collector_paused():
+        document = {"displayTimeUnit": "ns", "traceEvents": list(_Exporter(trace).events())}
+        disk.write(path, to_json(document, path))
 
 
 class _Exporter:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from enum import StrEnum
 from typing import Any
 
 from inflight.trace.model import (
@@ -23,27 +21,23 @@ from inflight.trace.model import (
     Trace,
     Transfer,
 )
+from inflight.trace.readers import (
+    MAX_INT,
+    Damage,
+    exactly,
+    list_of,
+    number,
+    one_of,
+    record,
+    remembered,
+    whole,
+)
 
 FORMAT = 1
 
 _MAX_TIME = 1e12  # ms; thirty years
-_MAX_INT = 2**64
 _MAX_BYTES = 2**63  # NumPy, which compares regions, counts in signed 64 bits
 _MAX_DIMENSIONS = 63  # and needs one more for an item's bytes
-
-Reader = Callable[[Any], Any]
-
-
-class Damage(Exception):
-    """What is wrong with a value. Each enclosing reader adds its step to `where`."""
-
-    def __init__(self, problem: str, where: str = "") -> None:
-        super().__init__(problem)
-        self.problem = problem
-        self.where = where
-
-    def __str__(self) -> str:
-        return f"{self.where.lstrip('.')} {self.problem}"
 
 
 def encode(trace: Trace) -> dict[str, Any]:
@@ -60,11 +54,11 @@ def encode(trace: Trace) -> dict[str, Any]:
             known[value] = fields(value)
         return known[value]
 
-    def fields(record: Any) -> dict[str, Any]:
-        defaults = record._field_defaults
+    def fields(part: Any) -> dict[str, Any]:
+        defaults = part._field_defaults
         return {
             key: plain(value) if isinstance(value, tuple) else value
-            for key, value in zip(record._fields, record, strict=True)
+            for key, value in zip(part._fields, part, strict=True)
             if value is not None and value != defaults.get(key)
         }
 
@@ -114,94 +108,6 @@ def _fault(trace: Trace, index: int, op: Op) -> tuple[str, str] | None:
     return None
 
 
-def _expected(wanted: str, value: Any) -> Damage:
-    names = {dict: "an object", list: "a list", type(None): "null"}
-    found = names.get(type(value)) or ascii(value)
-    return Damage(f"should be {wanted}, not {found if len(found) <= 40 else found[:37] + '...'}")
-
-
-def _exactly(kind: type, wanted: str) -> Reader:
-    def read(value: Any) -> Any:
-        if type(value) is not kind:
-            raise _expected(wanted, value)
-        return value
-
-    return read
-
-
-def _whole(least: int, wanted: str) -> Reader:
-    def read(value: Any) -> int:
-        if type(value) is float and value.is_integer() and abs(value) < 2**53:
-            value = int(value)  # some tools write 7 as 7.0
-        if type(value) is not int or value < least:
-            raise _expected(wanted, value)
-        if value >= _MAX_INT:
-            raise Damage("is too large")
-        return value
-
-    return read
-
-
-def _number(limit: float, wanted: str) -> Reader:
-    def read(value: Any) -> float:
-        if type(value) not in (float, int) or not -limit <= value <= limit:
-            raise _expected(wanted, value)
-        return float(value)
-
-    return read
-
-
-def _one_of(choices: type[StrEnum]) -> Reader:
-    members = {member.value: member for member in choices}
-
-    def read(value: Any) -> StrEnum:
-        if type(value) is not str or value not in members:
-            raise _expected(f"one of {', '.join(members)}", value)
-        return members[value]
-
-    return read
-
-
-def _list_of(reader: Reader) -> Reader:
-    def read(value: Any) -> tuple[Any, ...]:
-        if type(value) is not list:
-            raise _expected("a list", value)
-        items = []
-        try:
-            for item in value:
-                items.append(reader(item))
-        except Damage as damage:
-            damage.where = f"[{len(items)}]{damage.where}"
-            raise
-        return tuple(items)
-
-    return read
-
-
-def _record(make: Any, **readers: Reader) -> Reader:
-    """Unknown keys are skipped, and null stands for a key that is left out."""
-    optional = make._field_defaults if hasattr(make, "_fields") else ("races_checked", "findings")
-    required = [key for key in readers if key not in optional]
-
-    def read(value: Any) -> Any:
-        if type(value) is not dict:
-            raise _expected("an object", value)
-        found = {}
-        try:
-            for key, item in value.items():
-                if item is not None and key in readers:
-                    found[key] = readers[key](item)
-        except Damage as damage:
-            damage.where = f".{key}{damage.where}"
-            raise
-        for key in required:
-            if key not in found:
-                raise Damage("is missing", f".{key}")
-        return make(**found)
-
-    return read
-
-
 def _region(value: Any) -> Region:
     region: Region = _region_fields(value)
     if len(region.shape) != len(region.strides):
@@ -210,55 +116,54 @@ def _region(value: Any) -> Region:
         raise Damage(f"has more than {_MAX_DIMENSIONS} dimensions")
     low, high = region.extent
     size = math.prod(region.shape, start=region.itemsize)
-    if low < 0 or max(high, size, *map(abs, region.strides)) >= _MAX_BYTES:
+    if low < 0 or low == 0 < high or max(high, size, *map(abs, region.strides)) >= _MAX_BYTES:
         raise Damage("reaches outside the address space")
     return region
 
 
-_text = _exactly(str, "text")
-_flag = _exactly(bool, "true or false")
-_integer = _whole(-_MAX_INT, "a whole number")
-_count = _whole(0, "a whole number from 0 up")
-_time = _number(_MAX_TIME, "a time in milliseconds")
-_counts = _list_of(_count)
+_text = exactly(str, "text")
+_flag = exactly(bool, "true or false")
+_integer = whole(-MAX_INT, "a whole number")
+_count = whole(0, "a whole number from 0 up")
+_time = number(_MAX_TIME, "a time in milliseconds")
+_counts = list_of(_count)
 
-_region_fields = _record(Region, address=_count, itemsize=_count, shape=_counts, strides=_list_of(_integer))
-_op = _record(
+_region_fields = record(Region, address=_count, itemsize=_count, shape=_counts, strides=list_of(_integer))
+_access = record(Access, region=_region, mode=one_of(Mode), name=_text, exact=_flag)
+_op = record(
     Op,
     id=_count,
-    kind=_one_of(Kind),
+    kind=one_of(Kind),
     name=_text,
     host_start=_time,
     host_end=_time,
     thread=_count,
-    source=_record(Source, file=_text, line=_integer, text=_text),
+    source=remembered(record(Source, file=_text, line=_integer, text=_text)),
     stream=_count,
     start=_time,
     end=_time,
-    accesses=_list_of(_record(Access, region=_region, mode=_one_of(Mode), name=_text, exact=_flag)),
+    accesses=remembered(list_of(_access)),
     event=_integer,
     ready=_flag,
     repeats=_count,
-    transfer=_record(
-        Transfer, direction=_one_of(Direction), nbytes=_count, pageable=_flag, synchronous=_flag
-    ),
-    launch=_record(Launch, grid=_counts, block=_counts, shared_bytes=_count),
+    transfer=record(Transfer, direction=one_of(Direction), nbytes=_count, pageable=_flag, synchronous=_flag),
+    launch=remembered(record(Launch, grid=_counts, block=_counts, shared_bytes=_count)),
     unchecked=_text,
     implicit=_flag,
     parent=_count,
-    value=_number(1e300, "a number"),
+    value=number(1e300, "a number"),
     since=_integer,
     overhead=_time,
 )
-_finding = _record(
-    Finding, kind=_text, message=_text, lines=_list_of(_integer), ops=_counts, occurrences=_count
+_finding = record(
+    Finding, kind=_text, message=_text, lines=list_of(_integer), ops=_counts, occurrences=_count
 )
-_trace = _record(
+_trace = record(
     Trace,
-    device=_record(Device, name=_text, simulated=_flag),
-    ops=_list_of(_op),
-    streams=_list_of(_record(Stream, id=_count, kind=_one_of(StreamKind), name=_text, priority=_integer)),
+    device=record(Device, name=_text, simulated=_flag),
+    ops=list_of(_op),
+    streams=list_of(record(Stream, id=_count, kind=one_of(StreamKind), name=_text, priority=_integer)),
     host_end=_time,
     races_checked=_flag,
-    findings=_list_of(_finding),
+    findings=list_of(_finding),
 )

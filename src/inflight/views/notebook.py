@@ -7,8 +7,8 @@ from html import escape
 from itertools import groupby
 
 from inflight.analysis.findings import POSSIBLE_RACE, RACE
-from inflight.trace.model import Finding, Trace
-from inflight.views import summary
+from inflight.trace.model import Finding
+from inflight.views.summary import Section, Summary, finding_title
 from inflight.views.words import count, printable
 
 _MAX_OPEN = 5  # further findings are folded away
@@ -19,18 +19,18 @@ _PLAIN_ACCENT = "solid #8C96A0"
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
-def html(trace: Trace, png_base64: str, width: int, title: str | None, *, findings: bool = True) -> str:
-    alt = f"{title or 'Timeline of the host and the GPU'}: {summary.headline(trace)} {summary.verdict(trace)}"
+def html(summary: Summary, png_base64: str, width: int, title: str | None, *, findings: bool = True) -> str:
+    alt = f"{title or 'Timeline of the host and the GPU'}: {summary.headline} {summary.verdict}"
     parts = [
         f'<img src="data:image/png;base64,{png_base64}" alt="{escape(printable(alt))}" width="{width}" '
         'style="max-width:100%;height:auto">'
     ]
-    folded = [_paragraph(summary.headline(trace)), *map(_section, summary.details(trace))]
-    unchecked = _section(summary.unchecked(trace))
+    folded = [_paragraph(summary.headline), *map(_section, summary.details)]
+    unchecked = _section(summary.unchecked)
     if findings:
-        parts.append(f'<div style="margin:6px 0"><strong>{_inline(summary.verdict(trace))}</strong></div>')
-        parts += map(_finding, trace.findings[:_MAX_OPEN])
-        if rest := trace.findings[_MAX_OPEN:]:
+        parts.append(f'<div style="margin:6px 0"><strong>{_inline(summary.verdict)}</strong></div>')
+        parts += map(_finding, summary.findings[:_MAX_OPEN])
+        if rest := summary.findings[_MAX_OPEN:]:
             parts.append(_details(count(len(rest), "more finding"), list(map(_finding, rest))))
         parts.append(unchecked)
     else:
@@ -40,7 +40,7 @@ def html(trace: Trace, png_base64: str, width: int, title: str | None, *, findin
 
 
 def _finding(finding: Finding) -> str:
-    blocks = [f"<strong>{_inline(summary.finding_title(finding))}</strong>"]
+    blocks = [f"<strong>{_inline(finding_title(finding))}</strong>"]
     for quoted, lines in groupby(finding.message.split("\n"), key=lambda line: line.startswith("    ")):
         if quoted:
             source = escape(printable("\n".join(line[4:] for line in lines)))
@@ -51,7 +51,7 @@ def _finding(finding: Finding) -> str:
     return f'<div style="margin:8px 0;padding-left:10px;border-left:3px {accent}">{"".join(blocks)}</div>'
 
 
-def _section(section: summary.Section) -> str:
+def _section(section: Section) -> str:
     if not section.rows:
         return ""
     rows = "".join(f"<li>{_inline(row)}</li>" for row in section.rows)

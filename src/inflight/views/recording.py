@@ -10,7 +10,8 @@ from inflight.errors import TraceError
 from inflight.trace import disk, files, perfetto
 from inflight.trace.disk import PathLike
 from inflight.trace.model import Device, Finding, Op, Stream, Trace
-from inflight.views import notebook, summary, timeline
+from inflight.views import notebook, timeline
+from inflight.views.summary import summarise
 from inflight.views.window import Window, checked
 from inflight.views.words import count, duration, printable, short
 
@@ -76,7 +77,7 @@ class Recording:
         return self.trace.duration
 
     def summary(self) -> str:
-        return summary.summary(self.trace)
+        return summarise(self.trace).text()
 
     def figure(self) -> Figure:
         """The timeline as a new matplotlib figure."""
@@ -121,8 +122,9 @@ class Recording:
 
     def _bundle(self, findings: bool = True) -> dict[str, str]:
         png = b64encode(self.png()).decode("ascii")
+        summary = summarise(self.trace)
         return {
-            "text/html": notebook.html(self.trace, png, timeline.WIDTH, self.title, findings=findings),
+            "text/html": notebook.html(summary, png, timeline.WIDTH, self.title, findings=findings),
             "image/png": png,
-            "text/plain": summary.summary(self.trace, findings=findings),
+            "text/plain": summary.text(findings=findings),
         }

@@ -21,19 +21,38 @@ class Section(NamedTuple):
     rows: list[str]
 
 
-def summary(trace: Trace, *, findings: bool = True) -> str:
-    lines = [headline(trace)]
-    for section in (*details(trace), unchecked(trace)):
-        if section.rows:
-            lines += [f"{section.heading}:", *(f"  {row}" for row in section.rows)]
-    if findings:
-        for finding in trace.findings:
-            lines += ["", f"{finding_title(finding)}: {finding.message}"]
-        lines += ["", verdict(trace)] if trace.findings else [verdict(trace)]
-    return printable("\n".join(lines))
+class Summary(NamedTuple):
+    headline: str
+    details: list[Section]
+    unchecked: Section
+    findings: tuple[Finding, ...]
+    verdict: str
+
+    def text(self, *, findings: bool = True) -> str:
+        lines = [self.headline]
+        for section in (*self.details, self.unchecked):
+            if section.rows:
+                lines += [f"{section.heading}:", *(f"  {row}" for row in section.rows)]
+        if findings:
+            for finding in self.findings:
+                lines += ["", f"{finding_title(finding)}: {finding.message}"]
+            lines += ["", self.verdict] if self.findings else [self.verdict]
+        return printable("\n".join(lines))
 
 
-def headline(trace: Trace) -> str:
+def summarise(trace: Trace) -> Summary:
+    found = host_waits(trace)
+    added = sum(op.overhead for op in trace.ops)
+    overhead = [f"added {duration(added)} to the host's time"] if added > 0.05 * trace.duration > 0 else []
+    details = [
+        Section("Work", _work(trace)),
+        Section("The host waited", _waits(found)),
+        Section("Tracing", overhead),
+    ]
+    return Summary(_headline(trace, found), details, _unchecked(trace), trace.findings, verdict(trace))
+
+
+def _headline(trace: Trace, found: list[Wait]) -> str:
     busy = _covered(
         (op.start, op.end)
         for op in trace.ops
@@ -42,7 +61,7 @@ def headline(trace: Trace) -> str:
     label = trace.device.label
     return (
         f"{duration(trace.duration)} in all, {label}. "
-        f"The GPU was busy for {duration(busy)}; the host waited for {duration(_waited(host_waits(trace)))}."
+        f"The GPU was busy for {duration(busy)}; the host waited for {duration(_waited(found))}."
     )
 
 
@@ -74,17 +93,7 @@ def host_waits(trace: Trace) -> list[Wait]:
     return [wait for wait in waits(trace) if wait.op.parent is None]
 
 
-def details(trace: Trace) -> list[Section]:
-    added = sum(op.overhead for op in trace.ops)
-    overhead = [f"added {duration(added)} to the host's time"] if added > 0.05 * trace.duration > 0 else []
-    return [
-        Section("Work", _work(trace)),
-        Section("The host waited", _waits(trace)),
-        Section("Tracing", overhead),
-    ]
-
-
-def unchecked(trace: Trace) -> Section:
+def _unchecked(trace: Trace) -> Section:
     ops = trace.unchecked
     others = _one_per_file(ops)
     groups = Counter((place(op, *others), short(op.name), op.unchecked) for op in ops)
@@ -92,7 +101,7 @@ def unchecked(trace: Trace) -> Section:
     return Section("Not checked for races", _capped(rows))
 
 
-def work_noun(op: Op) -> str:
+def _noun(op: Op) -> str:
     if op.kind is not Kind.COPY:
         return op.kind.value
     if op.transfer and op.transfer.direction in (Direction.UPLOAD, Direction.DOWNLOAD):
@@ -104,7 +113,7 @@ def _work(trace: Trace) -> list[str]:
     tallies: dict[int, Counter[str]] = defaultdict(Counter)
     for op in trace.ops:
         if op.kind in WORK and op.stream is not None:
-            tallies[op.stream][work_noun(op)] += 1
+            tallies[op.stream][_noun(op)] += 1
     return _capped(
         [
             f"{short(stream_name(trace, stream))}: "
@@ -114,8 +123,7 @@ def _work(trace: Trace) -> list[str]:
     )
 
 
-def _waits(trace: Trace) -> list[str]:
-    found = host_waits(trace)
+def _waits(found: list[Wait]) -> list[str]:
     others = _one_per_file(wait.op for wait in found)
     groups: dict[object, list[Wait]] = defaultdict(list)
     for wait in found:

@@ -28,7 +28,7 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     for op in launched if len(launched) <= _FEW_LAUNCHES else ():
         box = layout.box(op)
         call = (layout.x(op.host_start) + 0.5, layout.threads[op.thread].bottom + TICK_DROP)
-        if line := clipped(call, (box.left + 0.5, box.top)):
+        if op.host_start >= layout.start and (line := clipped(call, (box.left + 0.5, box.top))):
             scene.line(_QUEUE, *line)
             scene.legend["from launch to start"] = partial(_queue_sample, scene)
     _dependencies(scene, layout)

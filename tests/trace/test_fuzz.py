@@ -1,0 +1,69 @@
+import json
+import os
+import random
+
+import pytest
+from views.scenes import callback, early_read, events, every_field, race
+
+from inflight.analysis.findings import analyse
+from inflight.errors import TraceError
+from inflight.trace import files, perfetto, schema
+from inflight.trace.model import (
+    Direction,
+    Kind,
+    Mode,
+)
+from inflight.views import notebook, summary, timeline
+
+ROUNDS = 700
+
+
+def slots(value):
+    for key in list(value) if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from slots(value[key])
+
+
+def mutate(document, rng):
+    numbers = [0, 1, 2, 3, -1, 2**31, 2**62, 2**64, -(2**62), 1e-300, 1e-7, 0.5, 1e12, -1e12, float("inf")]
+    words = ["", " ", "$\\frac$", "\ud800\0", "x" * 999, *Kind, *Mode, *Direction, "legacy", "race"]
+    for _ in range(rng.randint(1, 3)):
+        holder, key = rng.choice(list(slots(document)))
+        chance = rng.random()
+        if chance < 0.15:
+            del holder[key]
+        elif chance < 0.25:
+            holder[key] = rng.choice([None, True, [], {}, [0], *numbers, *words])
+        elif chance < 0.45 and isinstance(holder, dict):
+            holder[rng.choice(["stream", "parent", "thread", "event", "start", "end", "overhead"])] = (
+                rng.randrange(5)
+            )
+        elif not isinstance(holder[key], dict | list):
+            holder[key] = rng.choice(words if isinstance(holder[key], str) else numbers)
+
+
+@pytest.mark.filterwarnings("error")
+def test_whatever_loads_can_be_analysed_and_drawn(tmp_path, monkeypatch):
+    path = tmp_path / "run.json"
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    rng = random.Random(0)
+    originals = [
+        files.to_json(schema.encode(make()), path)
+        for make in (race, early_read, callback, events, every_field)
+    ]
+    loaded = 0
+    for _ in range(ROUNDS):
+        document = json.loads(rng.choice(originals))
+        mutate(document, rng)
+        path.write_text(json.dumps(document))
+        try:
+            trace = files.load(path)
+        except TraceError:
+            continue
+        loaded += 1
+        summary.summarise(analyse(trace)).text().encode()
+        notebook.html(summary.summarise(trace), "", 900, None).encode()
+        perfetto.export(trace, path)
+        (timeline.compose if loaded % 20 else timeline.picture)(trace)
+    assert loaded > 150
