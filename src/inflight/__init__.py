@@ -1,1 +1,52 @@
 """In Flight: a course on asynchronous CUDA in Python."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from inflight.errors import CheckFailed, InflightError, NotSimulatedError
+
+if TYPE_CHECKING:
+    from inflight.api import load, record, setup
+    from inflight.checks.grading import check, hint
+    from inflight.jupyter.explore import explore
+    from inflight.recorder.timed import clock, cpu_work, spin
+    from inflight.views.recording import Recording
+
+__all__ = [
+    "CheckFailed",
+    "InflightError",
+    "NotSimulatedError",
+    "Recording",
+    "check",
+    "clock",
+    "cpu_work",
+    "explore",
+    "hint",
+    "load",
+    "record",
+    "setup",
+    "spin",
+]
+
+# Loaded on first use, so that every child process of a simulated notebook starts quickly.
+_HOMES = {
+    "api": ("load", "record", "setup"),
+    "checks.grading": ("check", "hint"),
+    "jupyter.explore": ("explore",),
+    "recorder.timed": ("clock", "cpu_work", "spin"),
+    "views.recording": ("Recording",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"inflight.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'inflight' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

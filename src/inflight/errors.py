@@ -17,6 +17,19 @@ class TraceError(InflightError):
     """A trace cannot be recorded, read or written."""
 
 
+class CuptiRefusedError(TraceError):
+    """NVIDIA's tracing library would not serve us."""
+
+    remedy = (
+        "It serves one tool at a time, so leave any other profiler (Nsight, torch.profiler). "
+        "Some virtual GPUs and containers switch it off; there, set INFLIGHT_DEVICE=sim."
+    )
+
+    def __init__(self, cause: object) -> None:
+        self.problem = f"CUPTI refused to trace ({cause})"
+        super().__init__(f"{self.problem}. {self.remedy}")
+
+
 class NotSimulatedError(InflightError, NotImplementedError):
     """The call exists in the real library, but lies outside the simulator's subset."""
 

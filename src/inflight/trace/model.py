@@ -67,6 +67,17 @@ class Direction(StrEnum):
     ON_DEVICE = "on-device"
     ON_HOST = "on-host"
 
+    @classmethod
+    def between(cls, from_host: bool, to_host: bool) -> Direction:
+        if from_host:
+            return cls.ON_HOST if to_host else cls.UPLOAD
+        return cls.DOWNLOAD if to_host else cls.ON_DEVICE
+
+    @property
+    def label(self) -> str:
+        """The name of a copy in this direction."""
+        return "copy" if self in (Direction.ON_DEVICE, Direction.ON_HOST) else self.value
+
 
 class Source(NamedTuple):
     """A line of the learner's code. `file` is a path, or "cell N" in a notebook."""

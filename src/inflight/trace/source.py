@@ -7,6 +7,7 @@ import re
 import site
 import sys
 import sysconfig
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType
@@ -26,12 +27,13 @@ _LIBRARY_FOLDERS = tuple(
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _LIBRARIES = frozenset({"inflight", "cupy", "cupyx", "numba", "numpy", "cuda", "IPython", "ipykernel", "simpy"})
 
-_file_labels: dict[str, str] = {}
+_label_file: Callable[[str], str] = str
 
 
-def label_file(filename: str, label: str) -> None:
-    """Show a temporary file, such as a notebook cell's, under a name that the learner knows."""
-    _file_labels[filename] = label
+def label_files_with(label: Callable[[str], str]) -> None:
+    """Show temporary files, such as a notebook's cells, under names that the learner knows."""
+    global _label_file
+    _label_file = label
 
 
 @cache
@@ -57,7 +59,7 @@ def learner_frame(frame: FrameType | None = None) -> FrameType | None:
 
 def source_at(code: CodeType, line: int) -> Source:
     filename = code.co_filename
-    return Source(_file_labels.get(filename, filename), line, linecache.getline(filename, line).strip())
+    return Source(_label_file(filename), line, linecache.getline(filename, line).strip())
 
 
 def learner_source() -> Source | None:

@@ -1,0 +1,14 @@
+"""Work whose reads and writes cannot be seen. Both devices take their reasons from this list."""
+
+CUBLAS = "cuBLAS does not say which memory it touches"
+CURAND = "cuRAND does not say which memory it touches"
+SORT = "CuPy's sorting does not say which memory it touches"
+FOREIGN_KERNEL = "this kernel takes bare pointers, so the memory it touches is unknown"
+GRAPH = "the work inside a graph is not traced"
+UNKNOWN_CALL = "the tracer does not decode this call"
+HOST_VISIBLE = "the host's use of mapped and managed memory cannot be seen"
+SEVERAL_GPUS = "order across several GPUs is not traced"
+UNWATCHED_PINNED = (
+    "the host's use of this pinned memory cannot be seen; "
+    "allocate it with cupyx.empty_pinned or cuda.pinned_array"
+)

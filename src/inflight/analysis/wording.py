@@ -1,0 +1,46 @@
+"""Operations and lines, named as a learner would name them."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from inflight.trace.model import Kind, Op, StreamKind, Trace
+
+
+def place(op: Op, *others: Op) -> str:
+    """ "line 7", with its cell or file when one of the `others` comes from another."""
+    if op.source is None:
+        return "the code that follows"
+    if any(other.source and other.source.file != op.source.file for other in others):
+        return f"line {op.source.line} of {PurePath(op.source.file).name}"
+    return f"line {op.source.line}"
+
+
+def opening(op: Op, other: Op) -> str:
+    """The start of a sentence about `op`."""
+    return f"On {place(op, other)}" if op.source else "Outside your code"
+
+
+def stream_name(trace: Trace, stream: int) -> str:
+    found = trace.streams[stream]
+    if found.kind is StreamKind.LEGACY:
+        return "the default stream"
+    if found.name == "stream":
+        return "`stream`"
+    return found.name if " " in found.name else f"stream `{found.name}`"
+
+
+def actor(trace: Trace, op: Op) -> str:
+    """Who does it: "kernel `scale` in stream `left`"."""
+    if op.parent is not None:
+        return actor(trace, trace.ops[op.parent])
+    if op.stream is None or op.kind in (Kind.SYNC, Kind.QUERY):
+        return "the host"
+    what = f"{op.kind} `{op.name}`" if op.kind in (Kind.KERNEL, Kind.CALLBACK) else f"the {op.name}"
+    return f"{what} in {stream_name(trace, op.stream)}"
+
+
+def quote(op: Op, *others: Op) -> str:
+    """The line's number and its text."""
+    text = op.source.text if op.source else ""
+    return f"{place(op, *others)}: {text}" if text else place(op, *others)

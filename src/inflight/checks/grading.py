@@ -1,0 +1,139 @@
+"""`check` and `hint`."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import inspect
+import io
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from typing import Any
+
+from inflight.access.kernels import function_ast
+from inflight.checks.exercise import Exercise
+from inflight.checks.labs import EXERCISES
+from inflight.checks.trial import Trial
+from inflight.errors import CheckFailed, InflightError, OutOfBoundsError
+from inflight.recorder import session
+from inflight.trace.source import is_learners, source_at
+from inflight.views.recording import Recording
+
+_hints_given: Counter[str] = Counter()
+
+
+def check(id: str, answer: Callable[..., Any]) -> None:
+    """Grade one exercise: say why the answer is right, or raise `CheckFailed` to say why it is not."""
+    __tracebackhide__ = True
+    exercise = _find(id)
+    session.start()
+    trials: list[Trial] = []
+    try:
+        _judge(exercise, answer, trials)
+    except CheckFailed as failure:
+        if trials:
+            _show(trials[-1], f"{id}: your answer")
+        message = f"{id} does not pass yet. {failure}\nFor a hint, run inflight.hint({id!r})"
+        raise CheckFailed(message, failure.reason) from None
+    _show(trials[0], f"{id}: your answer")
+    print(f"✓ {id} passes, in {len(trials)} trials on random inputs. {exercise.why_right}")
+
+
+def hint(id: str) -> None:
+    """Show the exercise's next hint, after those already given."""
+    hints = _find(id).hints
+    _hints_given[id] = given = min(_hints_given[id] + 1, len(hints))
+    for number, text in enumerate(hints[:given], start=1):
+        print(f"Hint {number} of {len(hints)}: {text}")
+    if given < len(hints):
+        print("Run this again for the next one.")
+
+
+def _find(id: str) -> Exercise:
+    if not isinstance(id, str):
+        raise InflightError(
+            "The exercise's id comes first, as a string: inflight.check('00.double_all', answer)."
+        )
+    if id not in EXERCISES:
+        known = difflib.get_close_matches(id, EXERCISES, n=1)
+        advice = f"Did you mean {known[0]!r}?" if known else f"The exercises are: {', '.join(EXERCISES)}."
+        raise InflightError(f"There is no exercise {id!r}. {advice}")
+    return EXERCISES[id]
+
+
+def _judge(exercise: Exercise, answer: Callable[..., Any], trials: list[Trial]) -> None:
+    _require_function(exercise, answer)
+    # A first run compiles kernels, which would fill the picture.
+    with suppress(CheckFailed), redirect_stdout(io.StringIO()):
+        _run(exercise, Trial(exercise.sizes[0]), answer)
+    for size in exercise.sizes:
+        trials.append(Trial(size))
+        _run(exercise, trials[-1], answer)
+
+
+def _require_function(exercise: Exercise, answer: Any) -> None:
+    expected = f"a function of ({', '.join(exercise.parameters)})"
+    if not callable(answer) or hasattr(answer, "forall"):
+        found = "a kernel" if callable(answer) else f"{answer!r:.60}"
+        raise CheckFailed(f"Pass {expected}, by its name and without calling it. This is {found}.", "error")
+    try:
+        inspect.signature(answer).bind(*exercise.parameters)
+    except TypeError as error:
+        raise CheckFailed(f"The answer must be {expected}: {error}.", "error") from None
+    definition = function_ast(answer) if inspect.isfunction(answer) else None
+    if definition and all(_is_placeholder(statement) for statement in definition.body):
+        raise _not_started()
+
+
+def _is_placeholder(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Pass) or (
+        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    )
+
+
+def _not_started() -> CheckFailed:
+    return CheckFailed(
+        "It is not started: write your answer in the function, and run its cell again.", "not-started"
+    )
+
+
+def _run(exercise: Exercise, trial: Trial, answer: Callable[..., Any]) -> None:
+    import cupy
+
+    # A `use()` in the answer must not change the stream of the next trial, or of the notebook.
+    outer = cupy.cuda.get_current_stream()
+    cupy.cuda.Stream.null.use()
+    try:
+        exercise.judge(trial, answer)
+    except CheckFailed:
+        raise
+    except OutOfBoundsError as error:
+        raise CheckFailed(str(error), "out-of-bounds") from None
+    except (Exception, SystemExit) as error:
+        if type(error) is NotImplementedError:
+            raise _not_started() from None
+        raise CheckFailed(_describe(error), "error") from None
+    finally:
+        outer.use()
+
+
+def _describe(error: BaseException) -> str:
+    what = f"{type(error).__name__}: {error}"
+    lines = [
+        source_at(frame.f_code, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if is_learners(frame)
+    ]
+    if not lines:
+        return f"Running it raised {what}"
+    return f"It raised {what}\n    line {lines[-1].line}: {lines[-1].text}"
+
+
+def _show(trial: Trial, title: str) -> None:
+    from IPython import get_ipython
+    from IPython.display import display
+
+    if get_ipython() is not None and hasattr(trial, "trace") and trial.work:
+        display(Recording(trial.trace, title=title)._bundle(findings=False), raw=True)

@@ -1,0 +1,60 @@
+"""Finding which stretch of a trace an answer timed, from the number that it returned."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from inflight.checks.trial import Trial
+from inflight.trace.model import Kind, Op
+
+
+class Interval(NamedTuple):
+    """From one clock reading to another, or from one event record to another."""
+
+    start: Op
+    stop: Op
+    ms: float
+
+    def launches(self, candidates: list[Op]) -> list[Op]:
+        return [op for op in candidates if self.start.id < op.id < self.stop.id]
+
+
+def intervals(trial: Trial) -> list[Interval]:
+    readings = [op for op in trial.trace.ops if op.kind is Kind.TIMER and op.event is None]
+    found = [Interval(a, b, (b.value or 0) - (a.value or 0)) for a, b in combinations(readings, 2)]
+    records: dict[int | None, Op] = {}
+    for op in trial.trace.ops:
+        if op.kind is Kind.RECORD:
+            records[op.event] = op
+        elif op.kind is Kind.TIMER and op.since in records and op.event in records:
+            found.append(Interval(records[op.since], records[op.event], op.value or 0))
+    return found
+
+
+def averaged(trial: Trial, result: float, launches: list[Op]) -> list[Interval]:
+    """The intervals whose total, divided by the launches in them, is `result`."""
+    for design in _designs(intervals(trial), launches):
+        count = sum(len(interval.launches(launches)) for interval in design)
+        if math.isclose(
+            sum(interval.ms for interval in design) / max(count, 1), result, rel_tol=1e-7, abs_tol=1e-7
+        ):
+            return design
+    trial.fail(
+        "values",
+        f"The result, {result:.6g}, is not the time for one call of `work`, in milliseconds, between two readings "
+        "of inflight.clock(). Return it unrounded. (time.perf_counter does not follow the simulator's clock.)",
+    )
+
+
+def _designs(found: list[Interval], launches: list[Op]) -> Iterator[list[Interval]]:
+    yield from ([interval] for interval in found)
+    # Or each call has its own pair of readings, and the first few may be thrown away.
+    tightest = [
+        min(around, key=lambda interval: interval.stop.id - interval.start.id)
+        for launch in launches
+        if (around := [interval for interval in found if interval.launches(launches) == [launch]])
+    ]
+    yield from (tightest[skipped:] for skipped in range(len(tightest)))

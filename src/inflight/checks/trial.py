@@ -1,0 +1,177 @@
+"""One run of an answer, and the demands that an exercise can make of it.
+
+Demands are about order, never about durations, so a verdict is the same on every device and run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from inflight.analysis.findings import analyse
+from inflight.analysis.order import Order, completes_in_call, may_stall
+from inflight.analysis.wording import actor, place, quote
+from inflight.errors import CheckFailed
+from inflight.recorder.recording import recording
+from inflight.trace.model import WORK, Kind, Op, Trace
+from inflight.trace.source import learner_source
+
+
+class Trial:
+    trace: Trace
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.random = np.random.default_rng()
+
+    def numbers(self, *shape: int, low: float = 0.5, high: float = 1.5) -> np.ndarray:
+        return self.random.uniform(low, high, shape or self.size).astype(np.float32)
+
+    @contextmanager
+    def traced(self) -> Iterator[None]:
+        """Run the answer in this block. It must leave no race and no unchecked work."""
+        from numba import cuda
+
+        check_call = learner_source()
+
+        def keep(trace: Trace) -> None:
+            # The check's own work must not look as if it came from the line that called it.
+            ops = tuple(op._replace(source=None) if op.source == check_call else op for op in trace.ops)
+            self.trace = analyse(replace(trace, ops=ops))
+
+        # Numba's batched frees would stall the host at a moment that differs from run to run.
+        with cuda.defer_cleanup(), recording(keep):
+            yield
+        for finding in self.trace.findings:
+            lead = "There is a race." if finding.kind == "race" else "There may be a race."
+            self.fail(finding.kind, f"{lead} {finding.message}")
+        for op in self.trace.unchecked:
+            self.fail(
+                "unchecked",
+                f"The work on {place(op)} cannot be checked for races: {op.unchecked}. "
+                "Use CuPy's elementwise operations and reductions, or a Numba kernel.",
+            )
+
+    def fail(self, reason: str, message: str) -> NoReturn:
+        raise CheckFailed(message, reason)
+
+    def expect_values(self, what: str, got: Any, expected: Any) -> None:
+        expected = np.asarray(expected)
+        try:
+            values = np.asarray(_on_host(got), dtype=float) if got is not None else None
+        except (TypeError, ValueError):
+            values = None
+        if values is None:
+            self.fail("values", f"{what} should be {_sketch(expected)}, but is {got!r:.80}.")
+        if values.shape != expected.shape:
+            self.fail("values", f"{what} should be {_sketch(expected)}, but is {_sketch(values)}.")
+        wrong = np.flatnonzero(~np.isclose(values, expected, rtol=1e-3, atol=0))
+        if wrong.size and not expected.ndim:
+            self.fail("values", f"{what} should be {expected:.6g}, but is {values:.6g}.")
+        if wrong.size:
+            first = wrong[0]
+            self.fail(
+                "values",
+                f"{what} is wrong in {wrong.size:,} of its {expected.size:,} elements. The first is element "
+                f"{first:,}: it should be {expected.flat[first]:.6g}, but is {values.flat[first]:.6g}.",
+            )
+
+    def expect_type(self, what: str, got: Any, kind: type | tuple[type, ...], described: str) -> None:
+        if not isinstance(got, kind):
+            self.fail("values", f"{what} should be {described}, but is {_kind_of(got)}.")
+
+    @cached_property
+    def order(self) -> Order:
+        return Order(self.trace)
+
+    @cached_property
+    def _order_with_stalls(self) -> Order:
+        return Order(self.trace, stalls=True)
+
+    def named(self, name: str) -> list[Op]:
+        return [op for op in self.trace.ops if op.name == name]
+
+    def once(self, name: str) -> Op:
+        """The one operation of a function that the check handed to the answer."""
+        found = self.named(name)
+        if len(found) != 1:
+            self.fail("values", f"`{name}` should be called once, but was called {len(found)} times.")
+        return found[0]
+
+    @property
+    def work(self) -> list[Op]:
+        return [op for op in self.trace.ops if op.kind in WORK]
+
+    @cached_property
+    def host_waits(self) -> list[Op]:
+        """Every call that does or may hold the host. A poll that is answered with yes ends a wait too."""
+        return [
+            op
+            for op in self.trace.ops
+            if op.kind is Kind.SYNC
+            or may_stall(op)
+            or completes_in_call(op)
+            or (op.kind is Kind.QUERY and op.ready)
+        ]
+
+    def expect_no_wait(self, why: str) -> None:
+        for op in self.host_waits:
+            self.fail(
+                "waits", f"The values are right, but the host waits on {place(op)}. {why}\n    {quote(op)}"
+            )
+
+    def expect_overlap(self, first: Op, second: Op) -> None:
+        first, second = sorted((first, second), key=lambda op: op.id)
+        if self._order_with_stalls.concurrent(first, second):
+            return
+        self.fail(
+            "no-overlap",
+            f"The values are right, but `{first.name}` and `{second.name}` can never run at the same time. "
+            + self._why_in_turn(first, second),
+        )
+
+    def _why_in_turn(self, first: Op, second: Op) -> str:
+        order, trace = self._order_with_stalls, self.trace
+        if first.stream is None:
+            return f"`{first.name}` is over before `{second.name}` is even launched. Launch first."
+        between = trace.ops[first.id + 1 : second.id]
+        for op in self.host_waits:
+            if first.id < op.id < second.id and order.before(first, op):
+                return (
+                    f"The host waits for `{first.name}` before it gets to `{second.name}`:\n    {quote(op)}"
+                )
+        if first.stream == second.stream:
+            return "They are in one stream, and a stream runs its work in order."
+        for op in (second, first, *between):
+            linked = op in (first, second) or (order.before(first, op) and order.before(op, second))
+            if linked and op.stream is not None and trace.streams[op.stream].kind == "legacy":
+                return (
+                    f"The cause is {actor(trace, op)}: work there waits for every blocking stream, "
+                    f"and holds them all back.\n    {quote(op)}"
+                )
+        return f"An event makes `{second.name}` wait for `{first.name}`."
+
+
+def _on_host(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_on_host(item) for item in value]
+    if hasattr(value, "copy_to_host"):
+        return value.copy_to_host()
+    return value.get() if hasattr(value, "__cuda_array_interface__") else value
+
+
+def _sketch(values: np.ndarray) -> str:
+    return f"an array of shape {values.shape}" if values.ndim else "a single number"
+
+
+def _kind_of(value: Any) -> str:
+    if value is None:
+        return "None, as if a `return` were missing"
+    if hasattr(value, "__cuda_array_interface__"):
+        return "still an array on the GPU"
+    return "a NumPy array" if isinstance(value, np.ndarray) else f"of type {type(value).__name__}"

@@ -1,0 +1,87 @@
+"""The driver calls that we listen to, and where their parameters lie (in 64-bit words)."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+NOT_READY = 600
+
+
+class Role(Enum):
+    LAUNCH = auto()
+    LAUNCH_EX = auto()
+    COPY = auto()
+    MEMSET = auto()
+    CALLBACK = auto()
+    RECORD = auto()
+    WAIT = auto()
+    SYNC = auto()
+    QUERY = auto()
+    ELAPSED = auto()
+    ALLOC = auto()
+    FREE = auto()
+    DESTROY_STREAM = auto()
+    DESTROY_EVENT = auto()
+    UNLOAD = auto()
+    OPAQUE = auto()  # work that we can place in its stream, but not decode
+
+
+class Api(NamedTuple):
+    role: Role
+    words: int
+    stream: int | None = None
+    event: int | None = None
+
+    @property
+    def is_work(self) -> bool:
+        return self.role in (Role.LAUNCH, Role.LAUNCH_EX, Role.COPY, Role.MEMSET, Role.CALLBACK, Role.OPAQUE)
+
+
+# Work with no stream word goes to the default stream.
+_TABLE = {
+    "cuLaunch(Cooperative)?Kernel": Api(Role.LAUNCH, 7, stream=5),
+    "cuLaunchKernelEx": Api(Role.LAUNCH_EX, 3),
+    "cuMemcpy(HtoD|DtoH|DtoD)?": Api(Role.COPY, 3),
+    "cuMemcpy(HtoD|DtoH|DtoD)?Async": Api(Role.COPY, 4, stream=3),
+    "cuMemsetD(8|16|32)": Api(Role.MEMSET, 3),
+    "cuMemsetD(8|16|32)Async": Api(Role.MEMSET, 4, stream=3),
+    "cuLaunchHostFunc|cuStreamAddCallback": Api(Role.CALLBACK, 1, stream=0),
+    "cuEventRecord(WithFlags)?": Api(Role.RECORD, 2, stream=1, event=0),
+    "cuStreamWaitEvent": Api(Role.WAIT, 2, stream=0, event=1),
+    "cuCtxSynchronize": Api(Role.SYNC, 0),
+    "cuStreamSynchronize": Api(Role.SYNC, 1, stream=0),
+    "cuEventSynchronize": Api(Role.SYNC, 1, event=0),
+    "cuStreamQuery": Api(Role.QUERY, 1, stream=0),
+    "cuEventQuery": Api(Role.QUERY, 1, event=0),
+    "cuEventElapsedTime": Api(Role.ELAPSED, 3, event=2),
+    "cuMemAlloc(Host|Managed)?|cuMemHostAlloc": Api(Role.ALLOC, 2),
+    "cuMemAllocAsync": Api(Role.ALLOC, 3, stream=2),
+    "cuMemAllocFromPoolAsync": Api(Role.ALLOC, 4, stream=3),
+    "cuMemFree(Host)?": Api(Role.FREE, 1),
+    "cuMemFreeAsync": Api(Role.FREE, 2, stream=1),
+    "cuStreamDestroy": Api(Role.DESTROY_STREAM, 1),
+    "cuEventDestroy": Api(Role.DESTROY_EVENT, 1, event=0),
+    "cu(Module|Library)Unload": Api(Role.UNLOAD, 0),
+    "cuGraphLaunch|cuMemcpy[23]D(Peer)?Async": Api(Role.OPAQUE, 2, stream=1),
+    "cuMemcpy([23]D(Unaligned|Peer)?|Peer)|cuMemsetD2D(8|16|32)": Api(Role.OPAQUE, 0),
+    "cuMemcpyPeerAsync|cuMemsetD2D(8|16|32)Async": Api(Role.OPAQUE, 6, stream=5),
+    "cuStream(Wait|Write)Value(32|64)": Api(Role.OPAQUE, 1, stream=0),
+}
+
+
+def base_name(name: str) -> str:
+    """The name without its version and per-thread suffixes."""
+    return name.partition("_")[0]
+
+
+def is_per_thread(name: str) -> bool:
+    """Whether stream 0 means the per-thread stream in this variant of a call."""
+    return name.endswith(("_ptsz", "_ptds"))
+
+
+@cache
+def api_named(name: str) -> Api | None:
+    return next((api for pattern, api in _TABLE.items() if re.fullmatch(pattern, base_name(name))), None)

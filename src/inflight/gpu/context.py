@@ -1,0 +1,56 @@
+"""Questions for the driver. None of them creates a context."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cuda.bindings import driver
+
+from inflight.errors import TraceError
+from inflight.trace.model import StreamKind
+
+
+def active_devices() -> list[driver.CUdevice]:
+    status, count = driver.cuDeviceGetCount()
+    devices = [driver.CUdevice(index) for index in range(0 if status else count)]
+    return [device for device in devices if driver.cuDevicePrimaryCtxGetState(device)[2]]
+
+
+def drain() -> None:
+    """Let all queued work finish."""
+    for device in active_devices():
+        status, primary = driver.cuDevicePrimaryCtxRetain(device)
+        if not status:
+            driver.cuCtxPushCurrent(primary)
+            (status,) = driver.cuCtxSynchronize()
+            driver.cuCtxPopCurrent()
+            driver.cuDevicePrimaryCtxRelease(device)
+        if status:
+            raise TraceError(
+                f"The GPU reports {status.name}: earlier work faulted, and this process cannot use the GPU "
+                "again. Restart it (in Jupyter: Kernel > Restart Kernel)."
+            )
+
+
+def stream_kind_and_priority(handle: int) -> tuple[StreamKind, int]:
+    stream = driver.CUstream(handle)
+    non_blocking = driver.cuStreamGetFlags(stream)[1]
+    priority = driver.cuStreamGetPriority(stream)[1]
+    return StreamKind.NON_BLOCKING if non_blocking else StreamKind.BLOCKING, priority or 0
+
+
+def module_of(function: int) -> int | None:
+    status, module = driver.cuFuncGetModule(driver.CUfunction(function))
+    return None if status else int(module)
+
+
+def host_visible(addresses: Iterable[int]) -> list[int]:
+    """Those that lie in mapped or managed memory."""
+    attribute = driver.CUpointer_attribute
+    asked = [attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, attribute.CU_POINTER_ATTRIBUTE_IS_MANAGED]
+    found = []
+    for address in addresses:
+        status, answers = driver.cuPointerGetAttributes(len(asked), asked, address)
+        if not status and (answers[0] == driver.CUmemorytype.CU_MEMORYTYPE_HOST or answers[1]):
+            found.append(address)
+    return found

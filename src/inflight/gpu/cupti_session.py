@@ -1,0 +1,108 @@
+"""Switching CUPTI on and off.
+
+The two callbacks go through ctypes, since cupti-python builds a Python object for every call and
+record. We copy bytes while the learner's code runs, and decode them afterwards.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import numpy as np
+from cuda.pathfinder import load_nvidia_dynamic_lib
+from cupti import cupti
+
+from inflight.errors import CuptiRefusedError
+from inflight.gpu.activities import RECORD_BYTES
+from inflight.gpu.apis import api_named
+
+_BUFFER_BYTES = 1 << 20
+_KINDS = (cupti.ActivityKind.CONCURRENT_KERNEL, cupti.ActivityKind.MEMCPY, cupti.ActivityKind.MEMSET)
+
+_pointer, _size = ctypes.c_void_p, ctypes.c_size_t
+_OnCall = ctypes.CFUNCTYPE(None, _pointer, ctypes.c_int, ctypes.c_int, _pointer)
+
+DRIVER_CALLS = {
+    int(cbid): (cbid.name, api) for cbid in cupti.DriverApiTraceCbid if (api := api_named(cbid.name))
+}
+
+_lent: dict[int, np.ndarray] = {}
+_filled: list[tuple[np.ndarray, int]] = []
+
+
+@ctypes.CFUNCTYPE(None, *[ctypes.POINTER(_size)] * 3)
+def _lend_buffer(address: ctypes.Array, size: ctypes.Array, most_records: ctypes.Array) -> None:
+    buffer = np.empty(_BUFFER_BYTES, np.uint8)
+    _lent[buffer.ctypes.data] = buffer
+    address[0], size[0], most_records[0] = buffer.ctypes.data, buffer.size, 0
+
+
+@ctypes.CFUNCTYPE(None, _pointer, ctypes.c_uint32, _pointer, _size, _size)
+def _take_buffer(_context: int, _stream: int, address: int, _size: int, used: int) -> None:
+    _filled.append((_lent.pop(address), used))
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(load_nvidia_dynamic_lib("cupti").abs_path)
+
+
+@contextmanager
+def _explaining_refusal() -> Iterator[None]:
+    try:
+        yield
+    except cupti.cuptiError as error:
+        raise CuptiRefusedError(error) from None
+
+
+@contextmanager
+def timing_device_work(records: list[bytes]) -> Iterator[None]:
+    """Collect an activity record for each kernel, copy and memset. Drain the device before leaving."""
+    with ExitStack() as stack:
+        with _explaining_refusal():
+            cupti.check_status(_library().cuptiActivityRegisterCallbacks(_lend_buffer, _take_buffer))
+            stack.callback(_flush, records)
+            for kind in _KINDS:
+                cupti.activity_enable(kind)
+                stack.callback(cupti.activity_disable, kind)
+        yield
+
+
+def _flush(records: list[bytes]) -> None:
+    library = _library()
+    library.cuptiActivityFlushAll(1)
+    while _filled:
+        buffer, used = _filled.pop()
+        start, record = _pointer(buffer.ctypes.data), _pointer()
+        while library.cuptiActivityGetNextRecord(start, _size(used), ctypes.byref(record)) == 0:
+            offset = (record.value or 0) - (start.value or 0)
+            records.append(buffer[offset : offset + RECORD_BYTES].tobytes())
+
+
+@contextmanager
+def subscribed(on_call: Callable[[int, int, int, int], None]) -> Iterator[Callable[[], None]]:
+    """Become CUPTI's one subscriber. Yields the function that starts the calls to `on_call`."""
+    callback, subscriber = _OnCall(on_call), _pointer()
+
+    def listen() -> None:
+        for cbid in DRIVER_CALLS:
+            # An older CUPTI rejects the newest ids, whose calls its driver cannot make either.
+            _library().cuptiEnableCallback(1, subscriber, int(cupti.CallbackDomain.DRIVER_API), cbid)
+
+    with _explaining_refusal():
+        cupti.check_status(_library().cuptiSubscribe(ctypes.byref(subscriber), callback, None))
+    try:
+        yield listen
+    finally:
+        _library().cuptiUnsubscribe(subscriber)
+
+
+def clock_offset() -> int:
+    """CUPTI's clock minus `perf_counter_ns`, from the tightest of a few readings."""
+    readings = [(time.perf_counter_ns(), cupti.get_timestamp(), time.perf_counter_ns()) for _ in range(5)]
+    before, stamp, after = min(readings, key=lambda reading: reading[2] - reading[0])
+    return int(stamp) - (before + after) // 2

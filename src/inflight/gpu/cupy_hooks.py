@@ -1,0 +1,98 @@
+"""Everything that depends on CuPy's internals: what CUPTI cannot tell us about its calls."""
+
+from __future__ import annotations
+
+import re
+import sys
+import threading
+from collections.abc import Callable
+from time import perf_counter_ns
+from typing import Any
+
+from inflight.access.host import follow_escapes, register_unwatched
+from inflight.gpu import tap
+from inflight.gpu.apis import Role
+from inflight.gpu.cupy_kernels import read_signature, short_name
+from inflight.gpu.raw import Signature
+from inflight.trace.model import Access, Mode, Region
+
+signatures: dict[tuple[int | None, str], Signature] = {}  # by module and symbol
+
+
+def install() -> None:
+    import cupy
+    import cupyx
+    from cupy.cuda import compiler, cub
+
+    tap.hook(compiler, "_compile_module_with_cache")(_compile)
+    tap.hook(cub, "cub_reduction")(_cub_call)
+    tap.hook(cub, "cub_scan")(_cub_call)
+    tap.hook(cupy.cuda.stream._BaseStream, "launch_host_func")(_queue_callback)
+    tap.hook(cupy.cuda.stream._BaseStream, "add_callback")(_queue_callback)
+    tap.hook(cupy.cuda, "alloc_pinned_memory")(_bare_pinned)
+    for name in ("empty_pinned", "empty_like_pinned", "zeros_pinned", "zeros_like_pinned"):
+        tap.hook(cupyx, name)(tap.watch_result)
+
+
+def _compile(original: Callable[..., Any], source: str, *args: Any, **kwargs: Any) -> Any:
+    symbols = re.findall(r"__global__\s+void\s+(\w+)", source)
+    with tap.compiling(short_name(symbols[-1]) if symbols else "a module"):
+        module = original(source, *args, **kwargs)
+    for symbol in symbols:
+        signatures[module.ptr, symbol] = read_signature(symbol, source)
+    return module
+
+
+def _cub_call(original: Callable[..., Any], array: Any, operation: int, *args: Any, **kwargs: Any) -> Any:
+    """CUB's kernels take bare pointers, so their arrays are taken from the Python call."""
+    start = tap.position()
+    result = original(array, operation, *args, **kwargs)
+    launches = [call for _, call in tap.calls_since(start, Role.LAUNCH)]
+    if result is not None and launches:
+        for call in launches:
+            call.name, call.accesses = _cub_names()[operation], ()
+        launches[-1].accesses = (Access(_region(array), Mode.READ), Access(_region(result), Mode.WRITE))
+    return result
+
+
+def _cub_names() -> dict[int, str]:
+    from cupy.cuda import cub
+
+    names = ("sum", "min", "max", "argmin", "argmax", "cumsum", "cumprod", "prod")
+    return {getattr(cub, f"CUPY_CUB_{name.upper()}"): name for name in names}
+
+
+def _region(array: Any) -> Region:
+    return Region(array.data.ptr, array.itemsize, array.shape, array.strides)
+
+
+def _queue_callback(original: Callable[..., Any], stream: Any, callback: Callable[..., Any], arg: Any) -> Any:
+    """CUPTI does not time callbacks before version 13.2, and never knows what they touch."""
+    listener, start = tap.listener, tap.position()
+    if listener is None:
+        return original(stream, callback, arg)
+    issuer = threading.get_ident()
+
+    def timed(*args: Any) -> None:
+        # The driver call is in the capture by now, although `original` may not have returned yet.
+        index, call = next(tap.calls_since(start, Role.CALLBACK, issuer), (None, None))
+        if call is None:
+            callback(*args)
+            return
+        call.name = getattr(callback, "__name__", "callback")
+        listener.state.parent, began = index, perf_counter_ns()
+        if listener.capture.races:
+            follow_escapes()
+        try:
+            callback(*args)
+        finally:
+            listener.state.parent, call.ran = None, (began, perf_counter_ns())
+
+    return original(stream, timed, arg)
+
+
+def _bare_pinned(original: Callable[..., Any], size: int) -> Any:
+    memory = original(size)
+    if not sys._getframe(2).f_globals.get("__name__", "").startswith("cupyx."):
+        register_unwatched(memory.ptr, size, memory.mem)
+    return memory

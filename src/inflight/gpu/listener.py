@@ -1,0 +1,151 @@
+"""The callback that runs inside every driver call. It copies what will be gone later, and no more."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+import sys
+import threading
+from time import perf_counter_ns
+from types import CodeType, FrameType
+
+from inflight.access.host import follow_escapes, pinned_state
+from inflight.gpu import context
+from inflight.gpu.apis import NOT_READY, Api, Role, is_per_thread
+from inflight.gpu.cupti_session import DRIVER_CALLS
+from inflight.gpu.raw import Call, Capture
+from inflight.gpu.signatures import signature_of
+from inflight.trace.model import MAX_OPS, StreamKind
+from inflight.trace.source import learner_frame, source_at
+from inflight.trace.streams import MOST_NAMED, SeenStream, variables_holding
+
+_LEGACY, _PER_THREAD = 1, 2
+# A library's event calls vanish in decoding, so a full trace has more calls than operations.
+MAX_CALLS = 5 * MAX_OPS
+
+# CUpti_CallbackData: site, parameters, return value, symbol, correlation id.
+_CALLBACK_DATA = struct.Struct("<I12xQQQ24xI")
+_Words = ctypes.c_uint64 * 64
+_Bytes = ctypes.c_char * 4096
+
+
+class _ThreadState(threading.local):
+    call: Call | None = None  # entered, not yet returned
+    busy = False  # inside our own callback
+    parent: int | None = None  # the stream callback that this thread is running
+
+
+class Listener:
+    def __init__(self, capture: Capture) -> None:
+        self.capture = capture
+        self.state = _ThreadState()
+        self.overflowed = False
+        self._sources: dict[tuple[CodeType, int], int] = {}
+        self._streams: dict[tuple[int, int], int] = {}
+        self._signatures: dict[int, int] = {}
+
+    def on_call(self, _user: int, _domain: int, cbid: int, data: int) -> None:
+        now, state = perf_counter_ns(), self.state
+        if state.busy:
+            return
+        leaving, params, status, symbol, correlation = _CALLBACK_DATA.unpack_from(_Bytes.from_address(data))
+        name, api = DRIVER_CALLS[cbid]
+        if leaving:
+            call, state.call = state.call, None
+            if call is not None:
+                call.end, call.status = now, ctypes.c_int.from_address(status).value
+                self._after(call, api)
+            return
+        state.busy = True
+        try:
+            call = self.new_call(name, now, sys._getframe().f_back)
+            call.correlation = correlation
+            self._before(call, api, params, symbol)
+        finally:
+            state.busy = False
+        self.keep(call)
+        state.call = call
+        call.start = call.end = perf_counter_ns()
+
+    def new_call(self, api: str, entered: int, caller: FrameType | None) -> Call:
+        call = Call(api, threading.get_ident(), None, entered)
+        frame = caller and learner_frame(caller)
+        if caller and frame:
+            place = (frame.f_code, frame.f_lasti)
+            if place not in self._sources:
+                self._sources[place] = len(self.capture.sources)
+                self.capture.sources.append(source_at(frame.f_code, frame.f_lineno))
+            call.source = self._sources[place]
+        if caller:
+            call.site = hash((call.source, id(caller.f_code), caller.f_lasti))
+        return call
+
+    def keep(self, call: Call) -> None:
+        if len(self.capture.calls) < MAX_CALLS:
+            self.capture.calls.append(call)
+        else:
+            self.overflowed = True
+
+    def _before(self, call: Call, api: Api, params: int, symbol: int) -> None:
+        role, words = api.role, _Words.from_address(params)
+        if api.words:
+            call.params = _Bytes.from_address(params)[: 8 * api.words]  # type: ignore[assignment]
+        if role is Role.LAUNCH_EX:  # stored as the plain launch would have been
+            config = _Bytes.from_address(words[0])
+            call.params = call.params[8:16] + config[:40]  # type: ignore[operator]
+            call.stream = self._stream(_Words.from_address(words[0])[4], call)
+            self._copy_arguments(call, words[1], words[2], symbol)
+        elif api.stream is not None:
+            call.stream = self._stream(words[api.stream], call)
+        elif api.is_work:
+            call.stream = self._stream(0, call)
+
+        if role is Role.LAUNCH:
+            self._copy_arguments(call, words[0], words[6], symbol)
+        elif role in (Role.COPY, Role.MEMSET) and self.capture.races:
+            call.pinned = (pinned_state(words[0]), pinned_state(words[1]) if role is Role.COPY else None)
+            if "watched" in call.pinned:
+                follow_escapes()
+        elif role is Role.DESTROY_STREAM:  # the driver reuses handles
+            self._streams.pop((words[0], 0), None)
+        elif role is Role.UNLOAD:
+            self._signatures.clear()
+
+    def _after(self, call: Call, api: Api) -> None:
+        calls = self.capture.calls
+        if call.status == NOT_READY and len(calls) > 1 and calls[-1] is call:
+            last = calls[-2]
+            if (last.status, last.site, last.params) == (NOT_READY, call.site, call.params):
+                last.end, last.repeats = call.end, last.repeats + 1
+                calls.pop()
+        elif call.status == 0 and api.role in (Role.ALLOC, Role.ELAPSED):
+            result = ctypes.c_uint64 if api.role is Role.ALLOC else ctypes.c_float
+            call.result = result.from_address(int.from_bytes(call.params[:8], "little")).value
+
+    def _stream(self, handle: int, call: Call) -> int:
+        handle = handle or (_PER_THREAD if is_per_thread(call.api) else _LEGACY)
+        key = (handle, call.thread if handle == _PER_THREAD else 0)
+        if key not in self._streams:
+            streams = self.capture.streams
+            if handle in (_LEGACY, _PER_THREAD):
+                seen = SeenStream(StreamKind.LEGACY if handle == _LEGACY else StreamKind.PER_THREAD)
+            else:
+                variables = variables_holding(handle) if len(streams) < MOST_NAMED else []
+                seen = SeenStream(*context.stream_kind_and_priority(handle), variables)
+            self._streams[key] = len(streams)
+            streams.append(seen)
+        return self._streams[key]
+
+    def _copy_arguments(self, call: Call, function: int, arguments: int, symbol: int) -> None:
+        signatures = self.capture.signatures
+        if function not in self._signatures:
+            signature = signature_of(function, ctypes.string_at(symbol).decode() if symbol else "kernel")
+            self._signatures[function] = len(signatures)
+            signatures.append(signature)
+        call.signature = self._signatures[function]
+        if self.capture.races:
+            pointers = (ctypes.c_uint64 * 4096).from_address(arguments)
+            call.arguments = tuple(
+                b"".join([_Bytes.from_address(pointers[index])[:size] for index, size in parameter.slots])  # type: ignore[misc]
+                for parameter in signatures[call.signature].parameters
+            )

@@ -1,0 +1,113 @@
+"""A raw capture: the bytes that the driver and CUPTI gave us, before any decoding.
+
+It can be stored, so that the decoder is tested on machines without a GPU.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from inflight.trace.model import Access, Mode, Region, Source, StreamKind
+from inflight.trace.streams import SeenStream
+
+FORMAT = 1
+
+
+class Parameter(NamedTuple):
+    """Where to find one array among a kernel's argument bytes."""
+
+    name: str
+    layout: str  # "cupy", "numba", or a bare pointer to "elements", "segments" or one item "per-block"
+    ndim: int
+    itemsize: int
+    mode: Mode
+    exact: bool
+    slots: tuple[tuple[int, int], ...]  # (argument index, bytes), joined in this order
+
+
+class Signature(NamedTuple):
+    name: str
+    parameters: tuple[Parameter, ...] = ()
+    unchecked: str | None = None
+
+
+@dataclass(slots=True)
+class Call:
+    """One driver call, or (with `api` a Kind) something that the host did. Times are nanoseconds."""
+
+    api: str
+    thread: int
+    source: int | None  # index into Capture.sources
+    entered: int  # when our callback began
+    start: int = 0
+    end: int = 0
+    site: int = 0  # equal for the driver calls that one Python call makes
+    correlation: int = 0
+    status: int = 0
+    repeats: int = 1
+    params: bytes = b""
+    stream: int | None = None  # index into Capture.streams
+    signature: int | None = None  # index into Capture.signatures
+    arguments: tuple[bytes, ...] = ()  # one for each of the signature's parameters
+    result: float | None = None  # an address or a timer's reading
+    pinned: tuple[str | None, ...] = ()  # whether a copy's two ends are the learner's pinned memory
+    # Known from Python rather than from the driver:
+    name: str | None = None
+    accesses: tuple[Access, ...] | None = None
+    ran: tuple[int, int] | None = None  # when a callback ran
+    parent: int | None = None  # index of the callback's call
+    token: int | None = None
+
+
+@dataclass
+class Capture:
+    device: str
+    races: bool
+    began: int = 0
+    ended: int = 0
+    cupti_offset: int = 0  # CUPTI's clock minus the host's
+    calls: list[Call] = field(default_factory=list)
+    activities: list[bytes] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    streams: list[SeenStream] = field(default_factory=list)
+    signatures: list[Signature] = field(default_factory=list)
+    host_visible: list[int] = field(default_factory=list)  # kernel arguments in mapped or managed memory
+
+
+def save(capture: Capture, path: Path) -> None:
+    blank = asdict(Call("", -1, -1, -1))
+    document = {"format": FORMAT, **asdict(capture)}
+    document["calls"] = [
+        {key: value for key, value in call.items() if value != blank[key]} for call in document["calls"]
+    ]
+    path.write_text(json.dumps(document, default=bytes.hex) + "\n", encoding="utf-8")
+
+
+def load(path: Path | str) -> Capture:
+    document = json.loads(Path(path).read_text(encoding="utf-8"))
+    del document["format"]
+    capture = Capture(**document)
+    capture.calls = [_call(call) for call in document["calls"]]
+    capture.activities = [bytes.fromhex(record) for record in document["activities"]]
+    capture.sources = [Source(*source) for source in document["sources"]]
+    capture.streams = [SeenStream(StreamKind(kind), *rest) for kind, *rest in document["streams"]]
+    capture.signatures = [
+        Signature(name, tuple(Parameter(*p)._replace(mode=Mode(p[4])) for p in parameters), unchecked)
+        for name, parameters, unchecked in document["signatures"]
+    ]
+    return capture
+
+
+def _call(fields: dict[str, Any]) -> Call:
+    call = Call(**fields)
+    call.params = bytes.fromhex(fields.get("params", ""))
+    call.arguments = tuple(map(bytes.fromhex, fields.get("arguments", ())))
+    if "accesses" in fields:
+        call.accesses = tuple(
+            Access(Region(address, itemsize, tuple(shape), tuple(strides)), Mode(mode), name, exact)
+            for (address, itemsize, shape, strides), mode, name, exact in fields["accesses"]
+        )
+    return call

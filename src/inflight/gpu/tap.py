@@ -1,0 +1,76 @@
+"""What the hooks in CuPy and Numba add to the capture that is under way, if one is."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import perf_counter_ns
+from typing import TYPE_CHECKING, Any
+
+from inflight.access.host import watch
+from inflight.gpu.apis import Role, api_named
+from inflight.gpu.raw import Call
+from inflight.trace.model import Kind
+
+if TYPE_CHECKING:
+    from inflight.gpu.listener import Listener
+
+listener: Listener | None = None
+
+
+def note(kind: Kind, name: str, start: int, end: int) -> Call | None:
+    """Add something that the host did."""
+    if listener is None:
+        return None
+    call = listener.new_call(kind, start, sys._getframe(1))
+    call.name, call.start, call.end, call.parent = name, start, end, listener.state.parent
+    listener.keep(call)
+    return call
+
+
+@contextmanager
+def compiling(name: str) -> Iterator[None]:
+    start = perf_counter_ns()
+    try:
+        yield
+    finally:
+        note(Kind.COMPILE, f"compile {name}", start, perf_counter_ns())
+
+
+def position() -> int:
+    return len(listener.capture.calls) if listener else 0
+
+
+def calls_since(start: int, role: Role, thread: int | None = None) -> Iterator[tuple[int, Call]]:
+    """One thread's calls of one role from a `position()` on, with their indices."""
+    calls = listener.capture.calls if listener else []
+    for index in range(start, len(calls)):
+        call = calls[index]
+        if (
+            call.thread == (thread or threading.get_ident())
+            and (api := api_named(call.api))
+            and api.role is role
+        ):
+            yield index, call
+
+
+def hook(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Replace `owner.name` by the decorated function, which gets the original as its first argument."""
+
+    def install(replacement: Callable[..., Any]) -> None:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def hooked(*args: Any, **kwargs: Any) -> Any:
+            return replacement(original, *args, **kwargs)
+
+        setattr(owner, name, hooked)
+
+    return install
+
+
+def watch_result(allocate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return watch(allocate(*args, **kwargs))

@@ -1,0 +1,47 @@
+"""What the recorder needs from a device. Times are milliseconds on the device's own host clock."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from inflight.trace.model import Access, Device, Kind, Trace
+
+
+class Backend(Protocol):
+    device: Device
+    multiprocessors: int
+
+    def begin(self, races: bool) -> None:
+        """Drain the device and start a trace."""
+
+    def end(self) -> Trace:
+        """Drain the device and return the trace."""
+
+    def note(
+        self,
+        kind: Kind,
+        name: str,
+        start: float,
+        end: float,
+        *,
+        accesses: tuple[Access, ...] = (),
+        value: float | None = None,
+        token: int | None = None,
+    ) -> None:
+        """Add something that the host did to the trace, if one is being made."""
+
+    def position(self) -> int:
+        """A number that changes whenever the trace grows."""
+
+    def clock(self) -> float: ...
+
+    def work(self, ms: float) -> None: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def spin(
+        self, ms: float, handle: int | None, blocks: int, threads: int, shared_bytes: int, name: str
+    ) -> None: ...
+
+    def between_cells(self) -> None:
+        """A person takes longer over a cell than the device does."""

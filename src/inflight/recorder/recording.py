@@ -1,0 +1,50 @@
+"""Recording a stretch of code, on either device."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from inflight.access.host import observing
+from inflight.errors import InflightError, TraceError
+from inflight.recorder import session
+from inflight.recorder.handoffs import following_threads
+from inflight.recorder.host_accesses import HostAccesses
+from inflight.trace.model import Trace
+
+_one_at_a_time = threading.Lock()
+_PATIENCE_SECONDS = 60  # JupyterLab runs a slider's redraw on its own thread, perhaps beside a cell
+_recording_thread: int | None = None
+
+
+@contextmanager
+def recording(deliver: Callable[[Trace], None], *, races: bool = True) -> Iterator[None]:
+    """Trace the block. `deliver` gets the trace at its end, also when the block raised."""
+    backend = session.backend()
+    report = HostAccesses(backend).report if races else lambda _: None
+    with _exclusively(), observing(report), following_threads(backend):
+        backend.begin(races)
+        try:
+            yield
+        except BaseException:
+            with suppress(InflightError):  # the learner's own error matters more
+                deliver(backend.end())
+            raise
+        deliver(backend.end())
+
+
+@contextmanager
+def _exclusively() -> Iterator[None]:
+    global _recording_thread
+    if _recording_thread == threading.get_ident() or not _one_at_a_time.acquire(timeout=_PATIENCE_SECONDS):
+        raise TraceError(
+            "A recording is already under way, and recordings do not nest. "
+            "Keep %%timeline, record(), explore() and check() in separate cells or blocks."
+        )
+    _recording_thread = threading.get_ident()
+    try:
+        yield
+    finally:
+        _recording_thread = None
+        _one_at_a_time.release()

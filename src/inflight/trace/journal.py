@@ -1,0 +1,61 @@
+"""A trace under construction. Both devices write one, so both number things in the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from inflight.trace.model import MAX_OPS, Device, Kind, Op, Trace, too_many_ops
+from inflight.trace.streams import SeenStream, name_streams
+
+
+class Journal:
+    def __init__(self, device: Device, races: bool) -> None:
+        self.device = device
+        self.races = races
+        self.ops: list[Op] = []
+        self._streams: dict[Hashable, int] = {}
+        self._seen: list[SeenStream] = []
+        self._threads: dict[int, int] = {}
+        self._events: dict[Hashable, int] = {}
+
+    def stream(self, key: Hashable, describe: Callable[[], SeenStream]) -> int:
+        if key not in self._streams:
+            self._streams[key] = len(self._seen)
+            self._seen.append(describe())
+        return self._streams[key]
+
+    @property
+    def stream_count(self) -> int:
+        return len(self._seen)
+
+    def add(self, *, thread: int, **fields: Any) -> int:
+        """Append an operation and return its id. `thread`, `event` and `since` may be any keys."""
+        for name in ("event", "since"):
+            if fields.get(name) is not None:
+                fields[name] = self._events.setdefault(fields[name], len(self._events))
+        if fields.get("parent") is None:
+            thread = self._threads.setdefault(thread, len(self._threads))
+        else:
+            callback = self.ops[fields["parent"]]
+            thread, fields["source"] = callback.thread, fields.get("source") or callback.source
+        if not self.races:
+            fields.update(accesses=(), unchecked=None)
+        op = Op(id=len(self.ops), thread=thread, **fields)
+        if op.kind is Kind.QUERY and not op.ready and self.ops and _same_poll(last := self.ops[-1], op):
+            self.ops[-1] = last._replace(host_end=op.host_end, repeats=last.repeats + op.repeats)
+            return last.id
+        if op.id >= MAX_OPS:
+            raise too_many_ops()
+        self.ops.append(op)
+        return op.id
+
+    def finish(self, host_end: float) -> Trace:
+        return Trace(self.device, tuple(self.ops), name_streams(self._seen), host_end, self.races)
+
+
+def _same_poll(first: Op, second: Op) -> bool:
+    return all(
+        getattr(first, name) == getattr(second, name)
+        for name in ("kind", "ready", "source", "stream", "event", "thread")
+    )

@@ -1,0 +1,40 @@
+"""Tests run on the simulator, unless INFLIGHT_DEVICE=gpu asks for the hardware."""
+
+import os
+
+import pytest
+
+if os.environ.get("INFLIGHT_DEVICE") != "gpu":
+    os.environ["INFLIGHT_DEVICE"] = "sim"
+
+from inflight.errors import SetupError
+from inflight.recorder import session
+
+
+def pytest_configure(config):
+    # Before any test module imports CuPy.
+    try:
+        session.start()
+    except SetupError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def pytest_report_header():
+    return f"device: {session.backend().device.label}"
+
+
+def pytest_runtest_setup(item):
+    simulated = session.backend().device.simulated
+    if item.get_closest_marker("gpu") and simulated:
+        pytest.skip("needs a real GPU: run `python3 course.py test --gpu`")
+    if item.get_closest_marker("sim") and not simulated:
+        pytest.skip("is about the simulator")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = [report for outcome in ("passed", "failed") for report in terminalreporter.getreports(outcome)]
+    devices = sorted(value for report in reports for name, value in report.user_properties if name == "device")
+    if devices:
+        terminalreporter.section("the device of each notebook")
+        for line in devices:
+            terminalreporter.line(line)
