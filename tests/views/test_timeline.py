@@ -98,6 +98,16 @@ def test_the_picture_says_what_happened(name, expected):
     assert expected in texts(SCENES[name]())
 
 
+def test_a_label_is_not_put_beyond_the_next_bar():
+    script = Script()
+    script.call(Kind.CPU, "CPU work", 1, 10)
+    script.work("first", 2, 0.5)
+    script.work("second", 3, 0.01)
+    script.call(Kind.CPU, "CPU work", 4, 10)
+    labels = {label.text: label for label in timeline.compose(script.trace()).labels}
+    assert labels["first, line 2"].box.right < labels["second, line 3"].left
+
+
 def test_the_legend_holds_only_what_appears():
     assert set(timeline.compose(scenes.host_only()).legend) == {"CPU work", "sleep"}
     assert "download" not in timeline.compose(scenes.pipeline(), window=(0, 1)).legend

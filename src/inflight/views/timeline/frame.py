@@ -56,9 +56,9 @@ def draw_footer(scene: Scene, layout: Layout) -> None:
 
 def _name(scene: Scene, lane: Lane) -> None:
     room = _NAME_END - 4
-    name = Label(
-        font.fit(lane.name, room, 12, bold=True), 0, lane.y - 6 * bool(lane.caption), 12, looks.INK, True
-    )
+    size = 12 if font.width(lane.name[:50], 12, bold=True) <= room else 10.5
+    y = lane.y - 6 if lane.caption else lane.y
+    name = Label(font.fit(lane.name, room, size, bold=True), 0, y, size, looks.INK, bold=True)
     scene.write(name.aligned(_NAME_END, 1))
     caption = lane.caption
     if font.width(caption, 9.5) > room:

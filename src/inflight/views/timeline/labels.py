@@ -18,6 +18,7 @@ _SIZE = 11
 _PAD = 4
 _SYMBOL = 12  # the room that a bar's symbol takes
 _LONGEST_NAME = 190
+_TRIES = 12  # bars of one family that a label is tried on
 _FEW_BARS = 12  # up to this many, a line's bars are named in every lane
 
 
@@ -27,10 +28,13 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     families: dict[object, list[Bar]] = defaultdict(list)
     for bar in bars:
         lane = bar.lane if each_lane or bar.lane.is_host else None
-        families[bar.look, _identity(bar.ops), lane].append(bar)
+        families[bar.look, _identity(bar), lane].append(bar)
 
-    def importance(family: list[Bar]) -> tuple[bool, float]:
-        return family[0].look is looks.WAIT, sum(bar.box.width for bar in family)
+    racing = {op for race in layout.races for op in race.ops}
+
+    def importance(family: list[Bar]) -> tuple[bool, bool, float]:
+        suspect = any(bar.ops[0].unchecked or bar.ops[0].id in racing for bar in family)
+        return family[0].look is looks.WAIT, suspect, sum(bar.box.width for bar in family)
 
     # Every line of code is named once before any is named twice.
     named: set[int] = set()
@@ -41,7 +45,7 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
         widest = max(family, key=lambda bar: bar.box.width)
         if _inside(scene, widest, _texts(widest.look, widest.ops)[:1]):
             named.add(id(widest))
-        elif _outside(scene, layout, family) and len(family) == 1:
+        elif _outside(scene, layout, family, bars) and len(family) == 1:
             named_outside.add(id(widest))
     rest = [bar for bar in bars if id(bar) not in named]
     # Naming only some of many like bars would suggest that they differ.
@@ -56,8 +60,10 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     _say_if_idle(scene, layout)
 
 
-def _identity(ops: list[Op]) -> frozenset[tuple[str, int | None]]:
-    return frozenset((op.name, op.source.line if op.source else None) for op in ops)
+def _identity(bar: Bar) -> frozenset[tuple[str, int | None]]:
+    """Equal for bars whose labels would read the same."""
+    named = bar.look is not looks.WAIT
+    return frozenset((op.name if named else "", op.source.line if op.source else None) for op in bar.ops)
 
 
 def _texts(look: Look, ops: list[Op]) -> list[str]:
@@ -101,45 +107,55 @@ def _inside(scene: Scene, bar: Bar, texts: list[str]) -> bool:
     return False
 
 
-def _outside(scene: Scene, layout: Layout, family: list[Bar]) -> bool:
+def _outside(scene: Scene, layout: Layout, family: list[Bar], bars: list[Bar]) -> bool:
+    """Beside or above one of the family; failing that, squeezed in above or below."""
     look = family[0].look
     family = sorted(family, key=lambda bar: (bar.lane.top, bar.box.left))
-    for bar in family[:16]:
-        in_lane = [other for other in family if other.lane is bar.lane]
-        # A count is true only of the lane that it stands in.
-        whole_family = len(in_lane) == len(family)
-        text = _texts(look, [op for one in family for op in one.ops] if whole_family else bar.ops)[0]
-        label = Label(text, 0, bar.box.y, _SIZE, looks.INK, bold=look is looks.WAIT)
-        if not bar.lane.is_host and len(in_lane) == 1 and bar.box.width <= 40:
-            for beside in (label.aligned(bar.box.right + 7, 0), label.aligned(bar.box.left - 7, 1)):
-                # The margin keeps it from seeming to name the next bar.
-                further = beside._replace(left=beside.left + (-12 if beside.anchor else 12))
-                if scene.has_room(beside.box) and scene.has_room(further.box):
-                    scene.write(beside, looks.WHITE)
-                    return True
-        if _above(
-            scene, bar, label._replace(y=bar.box.top - min(9.5, layout.headroom / 2 + 0.5)), len(family) == 1
-        ):
+    # A count is true only of the lane that it stands in.
+    one_lane = family[0].lane is family[-1].lane
+    text = _texts(look, [op for bar in family for op in bar.ops])[0] if one_lane else None
+    labels = [
+        (bar, Label(text or _texts(look, bar.ops)[0], 0, bar.box.y, _SIZE, looks.INK, look is looks.WAIT))
+        for bar in family[:_TRIES]
+    ]
+    lift = min(9.5, layout.headroom / 2 + 0.5)
+    for bar, label in labels:
+        if len(family) == 1 and _beside(scene, bar, label, bars):
+            return True
+        if _on_stem(scene, bar, label._replace(y=bar.box.top - lift), margin=12):
+            return True
+    return any(
+        _on_stem(scene, bar, label._replace(y=y), margin=0)
+        for bar, label in labels
+        for y in (bar.box.top - lift, bar.box.bottom + (lift + 3 if bar.lane.is_host else 7.5))
+    )
+
+
+def _beside(scene: Scene, bar: Bar, label: Label, bars: list[Bar]) -> bool:
+    if bar.lane.is_host or bar.box.width > 40:
+        return False
+    neighbours = [other.box for other in bars if other.lane is bar.lane and other is not bar]
+    for gap, share in product((7, 12), (0, 1)):
+        placed = label.aligned(bar.box.left - gap if share else bar.box.right + gap, share)
+        # With another bar between them, or close behind, it would seem to name that one.
+        low, high = (placed.left - 14, bar.box.left) if share else (bar.box.right, placed.box.right + 14)
+        if scene.has_room(placed.box.grown(2, 0)) and not any(low < box.x < high for box in neighbours):
+            scene.write(placed, looks.WHITE)
             return True
     return False
 
 
-def _above(scene: Scene, bar: Bar, label: Label, alone: bool) -> bool:
-    """With a short stem down to the bar."""
+def _on_stem(scene: Scene, bar: Bar, label: Label, margin: float) -> bool:
     near_left, near_right = bar.box.left + 1, bar.box.right - 1
     places = [(near_left, 5, 0.0), (near_right, -5, 1.0), (near_left, -5, 1.0), (near_right, 5, 0.0)]
-    places += [(near_left + step, 5, 0.0) for step in (12, 60) if step < bar.box.width]
-    for crowded, (stem, gap, share) in product((False, True) if alone else (False,), places):
+    places += [(near_left + step, 5, 0.0) for step in (12, 60, 200, 400) if step < bar.box.width]
+    foot = bar.box.top if label.y < bar.box.top else bar.box.bottom
+    for stem, gap, share in places:
         placed = label.aligned(stem + gap, share)
-        if scene.has_room(placed.box) and scene.reserved.is_free(placed.box.grown(0 if crowded else 12, -3)):
+        if scene.has_room(placed.box) and scene.reserved.is_free(placed.box.grown(margin, -3)):
             scene.write(placed, looks.WHITE)
-            colour = bar.look.edge or bar.look.fill
-            scene.line(
-                Pen(Layer.RACE, edge=colour),
-                (stem, bar.box.top),
-                (stem, placed.y),
-                (stem + gap / 2, placed.y),
-            )
+            pen = Pen(Layer.RACE, edge=bar.look.edge or bar.look.fill)
+            scene.line(pen, (stem, foot), (stem, placed.y), (stem + gap / 2, placed.y))
             return True
     return False
 
