@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,6 +15,7 @@ from inflight.trace.model import Region
 
 __all__ = [
     "WatchedArray",
+    "call_following_escapes",
     "follow_escapes",
     "observing",
     "pinned_state",
@@ -31,6 +32,12 @@ def watch(array: np.ndarray) -> WatchedArray:
         root = root.base
     pinned.register(*Region.of(array).extent, "watched", root)
     return array.view(WatchedArray)
+
+
+def call_following_escapes(function: Callable[..., object], *args: object) -> None:
+    """Run a stream callback, on a thread that has not been traced so far."""
+    follow_escapes()
+    function(*args)
 
 
 @contextmanager

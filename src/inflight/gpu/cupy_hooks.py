@@ -9,7 +9,7 @@ from collections.abc import Callable
 from time import perf_counter_ns
 from typing import Any
 
-from inflight.access.host import follow_escapes, register_unwatched
+from inflight.access.host import call_following_escapes, register_unwatched
 from inflight.gpu import tap
 from inflight.gpu.apis import Role
 from inflight.gpu.cupy_kernels import read_signature, short_name
@@ -17,6 +17,7 @@ from inflight.gpu.raw import Signature
 from inflight.trace.model import Access, Mode, Region
 
 signatures: dict[tuple[int | None, str], Signature] = {}  # by module and symbol
+_forget_pinned: dict[int, Callable[[], None]] = {}
 
 
 def install() -> None:
@@ -30,6 +31,8 @@ def install() -> None:
     tap.hook(cupy.cuda.stream._BaseStream, "launch_host_func")(_queue_callback)
     tap.hook(cupy.cuda.stream._BaseStream, "add_callback")(_queue_callback)
     tap.hook(cupy.cuda, "alloc_pinned_memory")(_bare_pinned)
+    tap.hook(cupy.cuda.runtime, "hostAlloc")(_host_alloc)
+    tap.hook(cupy.cuda.runtime, "freeHost")(_free_host)
     for name in ("empty_pinned", "empty_like_pinned", "zeros_pinned", "zeros_like_pinned"):
         tap.hook(cupyx, name)(tap.watch_result)
 
@@ -81,10 +84,8 @@ def _queue_callback(original: Callable[..., Any], stream: Any, callback: Callabl
             return
         call.name = getattr(callback, "__name__", "callback")
         listener.state.parent, began = index, perf_counter_ns()
-        if listener.capture.races:
-            follow_escapes()
         try:
-            callback(*args)
+            call_following_escapes(callback, *args)
         finally:
             listener.state.parent, call.ran = None, (began, perf_counter_ns())
 
@@ -96,3 +97,14 @@ def _bare_pinned(original: Callable[..., Any], size: int) -> Any:
     if not sys._getframe(2).f_globals.get("__name__", "").startswith("cupyx."):
         register_unwatched(memory.ptr, size, memory.mem)
     return memory
+
+
+def _host_alloc(original: Callable[..., int], size: int, flags: int) -> int:
+    address = original(size, flags)
+    _forget_pinned[address] = register_unwatched(address, size, None)
+    return address
+
+
+def _free_host(original: Callable[..., None], ptr: int) -> None:
+    original(ptr)
+    _forget_pinned.pop(ptr, lambda: None)()

@@ -53,6 +53,7 @@ def _array(symbol: str, index: int, declaration: str) -> Parameter | None:
     const, element, ndim, name = match.groups()
     # CuPy itself walks over an array that it names _raw_x. The kernel's own code indexes the others.
     exact = name.startswith("_raw_") or bool(_WHOLE.search(symbol))
+    exact &= bool(const) or "scatter" not in symbol  # a mask chooses what is written
     itemsize = _ITEMSIZES[element.removeprefix("thrust::")]
     slots = ((index, 16 + 16 * int(ndim)),)
     return Parameter("", "cupy", int(ndim), itemsize, Mode.READ if const else Mode.WRITE, exact, slots)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from inflight.access.host import observing
 from inflight.errors import InflightError, TraceError
@@ -22,8 +22,8 @@ _recording_thread: int | None = None
 def recording(deliver: Callable[[Trace], None], *, races: bool = True) -> Iterator[None]:
     """Trace the block. `deliver` gets the trace at its end, also when the block raised."""
     backend = session.backend()
-    report = HostAccesses(backend).report if races else lambda _: None
-    with _exclusively(), observing(report), following_threads(backend):
+    watching = observing(HostAccesses(backend).report) if races else nullcontext()
+    with _exclusively(), watching, following_threads(backend):
         backend.begin(races)
         try:
             yield

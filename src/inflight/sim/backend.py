@@ -1,0 +1,86 @@
+"""The simulator, as the recorder sees it."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from inflight.sim import install
+from inflight.sim.cupy.streams import get_current_stream
+from inflight.sim.driver import driver
+from inflight.sim.log import Log
+from inflight.sim.multiprocessors import Demand
+from inflight.sim.numba import cleanup
+from inflight.sim.profile import load_profile, locate
+from inflight.trace.model import Access, Device, Kind, Launch, Trace
+
+_sleep = time.sleep
+_CLOCK_READING_MS = 0.001
+
+
+class Simulator:
+    def __init__(self, profile: str | os.PathLike[str] | None) -> None:
+        profile = profile or os.environ.get(install.INHERITED_PROFILE)
+        self.profile = load_profile(profile)
+        install.install(str(locate(profile)))
+        self.device = Device(self.profile.name, simulated=True)
+        self.multiprocessors = self.profile.multiprocessors
+        self._driver = driver()
+        self._host = self._driver.host
+
+    def begin(self, races: bool) -> None:
+        cleanup.flush()
+        self._driver.drain()
+        self._host.log = Log(self.device, races, self._host.clock())
+
+    def end(self) -> Trace:
+        log, host_end = self._host.log, self._host.clock()
+        assert log is not None
+        try:
+            self._driver.drain()
+        finally:
+            self._host.log = None
+        return log.finish(host_end)
+
+    def note(
+        self,
+        kind: Kind,
+        name: str,
+        start: float,
+        end: float,
+        *,
+        accesses: tuple[Access, ...] = (),
+        value: float | None = None,
+        token: int | None = None,
+    ) -> None:
+        self._host.note(kind, name, start, end, accesses=accesses, value=value, event=token)
+        if kind is Kind.TIMER:  # or a loop that watches the clock would never end
+            self._host.spend(_CLOCK_READING_MS)
+
+    def position(self) -> int:
+        return len(self._host.log.journal.ops) if self._host.log else 0
+
+    def clock(self) -> float:
+        return self._host.clock()
+
+    def work(self, ms: float) -> None:
+        self._host.spend(ms)
+
+    def sleep(self, seconds: float) -> None:
+        _sleep(seconds)  # for real as well: another thread or process may be counting on it
+        self._host.spend(seconds * 1e3)
+
+    def spin(
+        self, ms: float, handle: int | None, blocks: int, threads: int, shared_bytes: int, name: str
+    ) -> None:
+        self._driver.launch(
+            get_current_stream().ptr if handle is None else handle,
+            name,
+            Launch((blocks, 1, 1), (threads, 1, 1), shared_bytes),
+            lambda: Demand(ms),
+            lambda: None,
+            cost_us=self.profile.raw_launch_us,
+        )
+
+    def between_cells(self) -> None:
+        self._driver.drain()

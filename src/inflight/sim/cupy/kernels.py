@@ -1,0 +1,64 @@
+"""CuPy's own kernels. NumPy computes each one when the simulated GPU gets to it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from inflight.sim.cupy.streams import get_current_stream
+from inflight.sim.driver import driver
+from inflight.sim.engine import Effect
+from inflight.trace.model import Access, Kind, Launch, Mode, Region
+
+_THREADS = 128
+_loaded: set[Hashable] = set()
+
+
+def launch(
+    name: str,
+    effect: Effect,
+    reads: Sequence[np.ndarray],
+    write: np.ndarray,
+    *,
+    indexed: np.ndarray | None = None,
+    unchecked: str | None = None,
+    operations: float | None = None,
+    stream: int | None = None,
+) -> None:
+    """Queue one kernel in the current stream. It touches only a part of `indexed`, chosen by data.
+
+    `effect` must hold NumPy views alone: holding a CuPy array would keep its block out of the pool.
+    """
+    if not write.size:
+        return
+    cuda, arrays = driver(), [*reads, write]
+    _load(name, arrays)
+    elements = max(array.size for array in arrays if array is not indexed or len(arrays) == 1)
+    nbytes = sum(min(array.size, elements) * array.itemsize for array in arrays)
+    work = elements if operations is None else operations
+    accesses = [
+        Access(Region.of(array), Mode.READ if at < len(reads) else Mode.WRITE, exact=array is not indexed)
+        for at, array in enumerate(arrays)
+    ]
+    cuda.launch(
+        get_current_stream().ptr if stream is None else stream,
+        name,
+        Launch((max(1, -(-elements // _THREADS)), 1, 1), (_THREADS, 1, 1)),
+        lambda: cuda.engine.demand(work, work / max(elements, 1), nbytes),
+        effect,
+        cost_us=cuda.profile.cupy_launch_us,
+        accesses=() if unchecked else tuple(accesses),
+        unchecked=unchecked,
+    )
+
+
+def _load(name: str, arrays: list[np.ndarray]) -> None:
+    """CuPy builds a kernel for each mix of types and layouts, at its first use."""
+    variant = (name, *((a.dtype, min(a.ndim, 1) if a.flags.c_contiguous else -a.ndim) for a in arrays))
+    if variant not in _loaded:
+        _loaded.add(variant)
+        host = driver().host
+        start = host.clock()
+        host.spend(driver().profile.cupy_load_ms)
+        host.note(Kind.COMPILE, f"compile {name}", start)

@@ -1,0 +1,170 @@
+"""CuPy's memory pool. A dropped block is free at once, for the stream that allocated it."""
+
+from __future__ import annotations
+
+import threading
+from bisect import bisect_left, insort
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from inflight.sim.cupy.streams import _BaseStream, get_current_stream
+from inflight.sim.driver import driver
+from inflight.sim.status import CudaError, Status
+from inflight.sim.subset import StandIn, only_defaults, refuse
+
+_UNIT = 512
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+class MemoryPointer(StandIn):
+    _real_name = "cupy.cuda.MemoryPointer"
+
+    def __init__(self, ptr: int, owner: object) -> None:
+        self.ptr = ptr
+        self._owner = owner
+
+    def __int__(self) -> int:
+        return self.ptr
+
+
+@dataclass(eq=False)
+class _Chunk:
+    address: int
+    size: int
+    stream: int
+    is_free: bool = False
+    previous: _Chunk | None = None  # its neighbours within one allocation
+    next: _Chunk | None = None
+
+
+class _Lease:
+    def __init__(self, chunk: _Chunk, returned: deque[_Chunk]) -> None:
+        self._chunk, self._returned = chunk, returned
+
+    def __del__(self) -> None:
+        self._returned.append(self._chunk)  # the garbage collector may be in the middle of a pool call
+
+
+def _size(chunk: _Chunk) -> int:
+    return chunk.size
+
+
+class MemoryPool(StandIn):
+    _real_name = "cupy.cuda.MemoryPool"
+
+    def __init__(self, allocator: object = None) -> None:
+        only_defaults(self._real_name, allocator=(allocator, None))
+        self._free: defaultdict[int, list[_Chunk]] = defaultdict(list)  # by stream, smallest first
+        self._returned: deque[_Chunk] = deque()
+        self._total = 0
+
+    def malloc(self, size: int) -> MemoryPointer:
+        if not size:
+            return MemoryPointer(0, None)
+        size, stream = -(-size // _UNIT) * _UNIT, get_current_stream().ptr
+        with self._settled():
+            free = self._free[stream]
+            at = bisect_left(free, size, key=_size)
+            chunk = free.pop(at) if at < len(free) else _Chunk(self._allocate(size), size, stream)
+            chunk.is_free = False
+            if chunk.size > size:
+                rest = _Chunk(chunk.address + size, chunk.size - size, stream, True, chunk, chunk.next)
+                if chunk.next:
+                    chunk.next.previous = rest
+                chunk.size, chunk.next = size, rest
+                insort(free, rest, key=_size)
+        return MemoryPointer(chunk.address, _Lease(chunk, self._returned))
+
+    def _allocate(self, size: int) -> int:
+        for _ in range(2):
+            try:
+                address = driver().allocate(size)
+            except CudaError as error:
+                if error.status is not Status.cudaErrorMemoryAllocation:
+                    raise
+                self.free_all_blocks()
+            else:
+                self._total += size
+                return address
+        raise OutOfMemoryError(
+            f"Out of memory allocating {size:,} bytes (allocated so far: {self._total:,} bytes)."
+        )
+
+    @contextmanager
+    def _settled(self) -> Iterator[None]:
+        """Take the driver's turn, with every dropped chunk merged into its free neighbours."""
+        with driver().host.turn():
+            while self._returned:
+                chunk = self._returned.popleft()
+                free = self._free[chunk.stream]
+                if chunk.next and chunk.next.is_free:
+                    free.remove(chunk.next)
+                    _absorb(chunk, chunk.next)
+                if chunk.previous and chunk.previous.is_free:
+                    free.remove(chunk.previous)
+                    chunk = _absorb(chunk.previous, chunk)
+                chunk.is_free = True
+                at = bisect_left(
+                    free, chunk.size, key=_size
+                )  # the latest to come back is the first to go out
+                free.insert(at, chunk)
+            yield
+
+    def free_all_blocks(self, stream: _BaseStream | None = None) -> None:
+        with self._settled():
+            for free in list(self._free.values()) if stream is None else [self._free[stream.ptr]]:
+                for chunk in [chunk for chunk in free if not (chunk.previous or chunk.next)]:
+                    free.remove(chunk)
+                    self._total -= chunk.size
+                    driver().free(chunk.address)
+
+    def total_bytes(self) -> int:
+        return self._total
+
+    def free_bytes(self) -> int:
+        with self._settled():
+            return sum(chunk.size for free in self._free.values() for chunk in free)
+
+    def used_bytes(self) -> int:
+        return self._total - self.free_bytes()
+
+
+def _absorb(chunk: _Chunk, following: _Chunk) -> _Chunk:
+    chunk.size, chunk.next = chunk.size + following.size, following.next
+    if following.next:
+        following.next.previous = chunk
+    return chunk
+
+
+_default_pool = MemoryPool()
+
+
+class _ThreadState(threading.local):
+    allocator: Callable[[int], MemoryPointer] | None = None
+
+
+_thread = _ThreadState()
+
+
+def get_default_memory_pool() -> MemoryPool:
+    return _default_pool
+
+
+def alloc(size: int) -> MemoryPointer:
+    return (_thread.allocator or _default_pool.malloc)(size)
+
+
+@contextmanager
+def using_allocator(allocator: Callable[[int], MemoryPointer] | None = None) -> Iterator[None]:
+    if allocator is None:
+        refuse("cupy.cuda.using_allocator without a pool")
+    outer, _thread.allocator = _thread.allocator, allocator
+    try:
+        yield
+    finally:
+        _thread.allocator = outer

@@ -1,0 +1,183 @@
+"""cupy.cuda.runtime: CUDA's runtime calls, on integer handles and addresses."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakValueDictionary
+
+from inflight.access.host import register_unwatched
+from inflight.sim.driver import MOST_THREADS, driver
+from inflight.sim.memory import Space
+from inflight.sim.queues import LEGACY, PER_THREAD, Marker
+from inflight.sim.status import CudaError, Status
+from inflight.sim.subset import only_defaults, refuse
+
+CUDARuntimeError = CudaError
+memcpyHostToHost, memcpyHostToDevice, memcpyDeviceToHost, memcpyDeviceToDevice, memcpyDefault = range(5)
+streamDefault, streamNonBlocking = 0, 1
+streamLegacy, streamPerThread = LEGACY, PER_THREAD
+
+_markers: WeakValueDictionary[int, Marker] = WeakValueDictionary()
+_created_markers: dict[int, Marker] = {}
+_forget_pinned: dict[int, Any] = {}
+
+
+class Properties(dict[str, Any]):
+    """The keys that the simulator models. Asking for another says so."""
+
+    def __init__(self, owner: str, /, **values: Any) -> None:
+        super().__init__(values)
+        self._owner = owner
+
+    def __missing__(self, key: str) -> Any:
+        refuse(f"{self._owner}[{key!r}]")
+
+
+def handle_of(marker: Marker) -> int:
+    _markers[id(marker)] = marker
+    return id(marker)
+
+
+def marker_at(event: int) -> Marker:
+    if event not in _markers:
+        raise CudaError(Status.cudaErrorInvalidResourceHandle, "no such event")
+    return _markers[event]
+
+
+def getDeviceCount() -> int:
+    return 1
+
+
+def getDevice() -> int:
+    return 0
+
+
+def setDevice(device: int) -> None:
+    if device != 0:
+        raise CudaError(Status.cudaErrorInvalidDevice, "the simulator has one device, number 0")
+
+
+def getDeviceProperties(device: int) -> dict[str, Any]:
+    setDevice(device)
+    profile = driver().profile
+    return Properties(
+        "cupy.cuda.runtime.getDeviceProperties()",
+        name=f"{profile.name} (simulated)".encode(),
+        multiProcessorCount=profile.multiprocessors,
+        maxThreadsPerMultiProcessor=profile.threads_per_multiprocessor,
+        maxThreadsPerBlock=MOST_THREADS,
+        totalGlobalMem=driver().memory.capacity,
+    )
+
+
+def deviceSynchronize() -> None:
+    driver().synchronize()
+
+
+def memGetInfo() -> tuple[int, int]:
+    memory = driver().memory
+    return memory.capacity - memory.used, memory.capacity
+
+
+def malloc(size: int) -> int:
+    return driver().allocate(size) if size else 0
+
+
+def free(ptr: int) -> None:
+    if ptr:
+        driver().free(ptr)
+
+
+def mallocAsync(size: int, stream: int) -> int:
+    return driver().allocate(size, stream=stream) if size else 0
+
+
+def freeAsync(ptr: int, stream: int) -> None:
+    if ptr:
+        driver().free(ptr, stream=stream)
+
+
+def hostAlloc(size: int, flags: int) -> int:
+    only_defaults("cupy.cuda.runtime.hostAlloc", flags=(flags & ~1, 0))  # 1, portable, changes nothing here
+    address = driver().allocate(size, Space.PINNED)
+    _forget_pinned[address] = register_unwatched(address, size, None)
+    return address
+
+
+def freeHost(ptr: int) -> None:
+    driver().free(ptr, Space.PINNED)
+    _forget_pinned.pop(ptr, lambda: None)()
+
+
+def _require_direction(dst: int, src: int, kind: int) -> None:
+    on_device = {memcpyHostToDevice: [dst], memcpyDeviceToHost: [src], memcpyDeviceToDevice: [dst, src]}
+    if any(driver().memory.space_of(address) is Space.PAGEABLE for address in on_device.get(kind, [])):
+        raise CudaError(Status.cudaErrorInvalidValue, "the copy's direction does not fit its pointers")
+    if not dst or not src:
+        raise CudaError(Status.cudaErrorInvalidValue, "a null pointer")
+
+
+def memcpy(dst: int, src: int, size: int, kind: int) -> None:
+    _require_direction(dst, src, kind)
+    driver().copy(0, dst, src, size, synchronous=True)
+
+
+def memcpyAsync(dst: int, src: int, size: int, kind: int, stream: int) -> None:
+    _require_direction(dst, src, kind)
+    driver().copy(stream, dst, src, size)
+
+
+def memset(ptr: int, value: int, size: int) -> None:
+    driver().memset(0, ptr, value, size, synchronous=True)
+
+
+def memsetAsync(ptr: int, value: int, size: int, stream: int) -> None:
+    driver().memset(stream, ptr, value, size)
+
+
+def streamCreate() -> int:
+    return driver().create_stream()
+
+
+def streamCreateWithFlags(flags: int) -> int:
+    return driver().create_stream(non_blocking=bool(flags & streamNonBlocking))
+
+
+def streamDestroy(stream: int) -> None:
+    driver().queues.destroy(driver().queues[stream].handle)
+
+
+def streamSynchronize(stream: int) -> None:
+    driver().synchronize(stream)
+
+
+def streamQuery(stream: int) -> int:
+    return Status.cudaSuccess if driver().query(stream) else Status.cudaErrorNotReady
+
+
+def streamWaitEvent(stream: int, event: int, flags: int = 0) -> None:
+    only_defaults("cupy.cuda.runtime.streamWaitEvent", flags=(flags, 0))
+    driver().wait_event(stream, marker_at(event))
+
+
+def eventCreate() -> int:
+    marker = Marker()
+    _created_markers[id(marker)] = marker
+    return handle_of(marker)
+
+
+def eventDestroy(event: int) -> None:
+    _created_markers.pop(id(marker_at(event)), None)
+    _markers.pop(event, None)
+
+
+def eventRecord(event: int, stream: int) -> None:
+    driver().record(marker_at(event), stream)
+
+
+def eventSynchronize(event: int) -> None:
+    driver().synchronize(marker_at(event))
+
+
+def eventQuery(event: int) -> int:
+    return Status.cudaSuccess if driver().query(marker_at(event)) else Status.cudaErrorNotReady

@@ -1,0 +1,128 @@
+"""The virtual clock and the hardware behind it. Time passes only when the host makes a call."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import simpy
+
+from inflight.sim.multiprocessors import Demand, Multiprocessors
+from inflight.sim.profile import Profile
+from inflight.trace.model import Direction, Launch, Transfer
+
+Steps = Generator[simpy.Event, Any, None]
+Effect = Callable[[], object]
+
+
+@dataclass
+class Span:
+    """When a piece of work ran."""
+
+    start: float = 0.0
+    end: float = 0.0
+
+
+class Engine:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.env = simpy.Environment()
+        self.multiprocessors = Multiprocessors(self.env, profile)
+        self._copy_engines = {way: simpy.Resource(self.env) for way in (Direction.UPLOAD, Direction.DOWNLOAD)}
+        self._callback_thread = simpy.Resource(self.env)
+        self._fault: BaseException | None = None
+
+    @property
+    def now(self) -> float:
+        return float(self.env.now)
+
+    def advance(self, ms: float) -> None:
+        if self.now + ms > self.now:
+            self.env.run(self.now + ms)
+
+    def finish(self, events: Iterable[simpy.Event]) -> bool:
+        """Run until all the events have happened. True if that took any time."""
+        before = self.now
+        for event in list(events):
+            while not event.triggered:
+                self.env.step()
+        return self.now > before
+
+    def raise_fault(self) -> None:
+        """Work runs late, so its error can only come from a later call."""
+        fault, self._fault = self._fault, None
+        if fault is not None:
+            raise fault
+
+    def schedule(self, done: simpy.Event, after: list[simpy.Event], steps: Steps | None) -> None:
+        """Take `steps` once the events `after` have happened. A marker has no steps."""
+
+        def process() -> Steps:
+            try:
+                earliest = self.now + (self.profile.start_latency_us / 1e3 if steps else 0)
+                for event in after:
+                    yield event
+                if steps:
+                    yield self.env.timeout(max(earliest - self.now, self.profile.work_gap_us / 1e3))
+                    yield from steps
+            except (Exception, KeyboardInterrupt) as fault:
+                self._fault = self._fault or fault
+            done.succeed(self.now)
+
+        self.env.process(process())
+
+    def kernel(
+        self, span: Span, priority: int, launch: Launch, demand: Callable[[], Demand], effect: Effect
+    ) -> Steps:
+        def started() -> None:
+            span.start = self.now
+
+        span.start = span.end = self.now
+        blocks, threads = (int(np.prod(sizes)) for sizes in (launch.grid, launch.block))
+        yield self.multiprocessors.run(priority, blocks, threads, launch.shared_bytes, demand(), started)
+        yield self.env.timeout(self.profile.shortest_work_us / 1e3)
+        self._complete(span, effect)
+
+    def demand(self, operations: float, longest_thread: float, nbytes: float) -> Demand:
+        """A kernel is held up by its arithmetic, its memory traffic, or its slowest thread."""
+        profile = self.profile
+        throughput_ns = max(operations / profile.operations_per_ns, nbytes / profile.memory_gbs, 1e-3)
+        return Demand(longest_thread * profile.operation_latency_ns / 1e6, throughput_ns / 1e6)
+
+    def transfer(self, span: Span, transfer: Transfer, effect: Effect) -> Steps:
+        engine = self._copy_engines.get(transfer.direction)
+        turn = engine and engine.request()
+        if turn:
+            yield turn
+        span.start = self.now
+        yield self.env.timeout(
+            self.profile.shortest_work_us / 1e3 + transfer.nbytes / self._gbs(transfer) / 1e6
+        )
+        if engine and turn:
+            engine.release(turn)
+        self._complete(span, effect)
+
+    def _gbs(self, transfer: Transfer) -> float:
+        if transfer.direction is Direction.ON_DEVICE:
+            return self.profile.device_copy_gbs
+        if transfer.pageable or transfer.direction is Direction.ON_HOST:
+            return self.profile.pageable_gbs
+        both_busy = all(engine.count for engine in self._copy_engines.values())
+        return self.profile.link_duplex_gbs if both_busy else self.profile.link_gbs
+
+    def callback(self, span: Span, run: Callable[[], float]) -> Steps:
+        """`run` calls the learner's function and returns the virtual time that it took."""
+        with self._callback_thread.request() as turn:
+            yield turn
+            yield self.env.timeout(self.profile.callback_latency_us / 1e3)
+            span.start = span.end = self.now
+            yield self.env.timeout(run() + self.profile.shortest_work_us / 1e3)
+            span.end = self.now
+
+    def _complete(self, span: Span, effect: Effect) -> None:
+        span.end = self.now
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # a GPU warns of nothing
+            effect()

@@ -1,0 +1,117 @@
+"""The address space. Device and pinned memory are NumPy buffers, so their addresses are real ones."""
+
+from __future__ import annotations
+
+import ctypes
+from bisect import bisect_right, insort
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from inflight.sim.status import CudaError, Status
+
+_ALIGNMENT = 512
+
+
+class Space(Enum):
+    DEVICE = auto()
+    PINNED = auto()
+    PAGEABLE = auto()
+
+
+def address_of(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def buffer_at(address: int, nbytes: int) -> Any:
+    """A buffer over the bytes, which does not own them."""
+    return (ctypes.c_ubyte * nbytes).from_address(address)
+
+
+def interface_of(view: np.ndarray, stream: int | None) -> dict[str, Any]:
+    """A `__cuda_array_interface__`."""
+    shared = {name: view.__array_interface__[name] for name in ("shape", "typestr", "descr", "strides")}
+    return shared | {"data": (address_of(view) if view.size else 0, False), "stream": stream, "version": 3}
+
+
+def nbytes_of(shape: Any, dtype: Any) -> int:
+    """The size of a new array, with NumPy's errors for a bad shape."""
+    return int(np.broadcast_to(False, shape).size * np.dtype(dtype).itemsize)
+
+
+class Memory:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.used = 0
+        self._starts: list[int] = []
+        self._blocks: dict[int, tuple[Space, np.ndarray]] = {}
+
+    def allocate(self, nbytes: int, space: Space) -> int:
+        try:
+            if space is Space.DEVICE and self.used + nbytes > self.capacity:
+                raise MemoryError
+            buffer = np.zeros(nbytes + _ALIGNMENT, np.uint8)  # takes real memory only where it is touched
+        except MemoryError:
+            raise CudaError(Status.cudaErrorMemoryAllocation, f"out of memory for {nbytes:,} bytes") from None
+        skipped = -address_of(buffer) % _ALIGNMENT
+        return self.adopt(buffer[skipped : skipped + max(nbytes, 1)], space)
+
+    def adopt(self, buffer: np.ndarray, space: Space) -> int:
+        address = address_of(buffer)
+        if address in self._blocks:
+            raise CudaError(Status.cudaErrorInvalidValue, "this memory is pinned already")
+        insort(self._starts, address)
+        self._blocks[address] = space, buffer
+        self.used += buffer.size if space is Space.DEVICE else 0
+        return address
+
+    def release(self, address: int, space: Space) -> int:
+        """Forget a block and return its size. Work that is still queued keeps its bytes alive."""
+        if address not in self._blocks or self._blocks[address][0] is not space:
+            raise CudaError(
+                Status.cudaErrorInvalidValue, f"no {space.name.lower()} allocation starts at {address:#x}"
+            )
+        del self._starts[bisect_right(self._starts, address) - 1]
+        buffer = self._blocks.pop(address)[1]
+        self.used -= buffer.size if space is Space.DEVICE else 0
+        return buffer.size
+
+    def space_of(self, address: int) -> Space:
+        return self._block_at(address)[0]
+
+    def view(self, address: int, nbytes: int) -> np.ndarray:
+        """Pageable memory has no owner here, so its view is good only until the call returns."""
+        buffer = self._block_at(address)[1]
+        if buffer is None:
+            return np.frombuffer(buffer_at(address, nbytes), np.uint8)
+        offset = address - address_of(buffer)
+        if offset + nbytes > buffer.size:
+            raise CudaError(
+                Status.cudaErrorInvalidValue, f"{nbytes:,} bytes run past the end of their allocation"
+            )
+        return buffer[offset : offset + nbytes]
+
+    def array(
+        self, address: int, shape: Any, dtype: Any, strides: tuple[int, ...] | None = None
+    ) -> np.ndarray:
+        """A NumPy array over device memory."""
+        if not nbytes_of(shape, dtype):
+            return np.empty(shape, dtype)
+        buffer = self._block_at(address)[1]
+        if buffer is None:
+            raise CudaError(Status.cudaErrorInvalidValue, f"no allocation holds the address {address:#x}")
+        return np.ndarray(shape, dtype, buffer, address - address_of(buffer), strides)
+
+    def described(self, interface: dict[str, Any]) -> np.ndarray:
+        """The array behind a `__cuda_array_interface__`."""
+        return self.array(
+            interface["data"][0], interface["shape"], interface["typestr"], interface.get("strides")
+        )
+
+    def _block_at(self, address: int) -> tuple[Space, np.ndarray | None]:
+        if at := bisect_right(self._starts, address):
+            start = self._starts[at - 1]
+            if address < start + self._blocks[start][1].size:
+                return self._blocks[start]
+        return Space.PAGEABLE, None

@@ -1,0 +1,133 @@
+"""The GPU's multiprocessors: blocks start as room comes free, by priority and then by arrival."""
+
+from __future__ import annotations
+
+import math
+from bisect import insort
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import simpy
+
+from inflight.sim.profile import Profile
+
+_WARP = 32
+_MOST_ROUNDS = 16  # a computing kernel's waves are simulated in this many steps at most
+
+
+class Demand(NamedTuple):
+    """How long a kernel's blocks hold their places."""
+
+    least_ms: float  # a block's time on an otherwise idle GPU
+    throughput_ms: float = 0.0  # the whole kernel's time on a full one; 0 for a timed spin
+
+
+class _Room(NamedTuple):
+    threads: int
+    blocks: int
+    shared_bytes: int
+
+    def holds(self, block: _Room) -> int:
+        return min(have // need for have, need in zip(self, block, strict=True))
+
+    def plus(self, block: _Room, count: int) -> _Room:
+        return _Room(*(have + count * need for have, need in zip(self, block, strict=True)))
+
+
+@dataclass
+class _Grid:
+    priority: int
+    block: _Room
+    blocks: int
+    most_resident: int
+    demand: Demand
+    on_start: Callable[[], None]
+    done: simpy.Event
+    started: int = 0
+    resident: int = 0
+
+
+class Multiprocessors:
+    def __init__(self, env: simpy.Environment, profile: Profile) -> None:
+        self._env = env
+        self._profile = profile
+        self._one = _Room(
+            profile.threads_per_multiprocessor,
+            profile.blocks_per_multiprocessor,
+            profile.shared_bytes_per_multiprocessor,
+        )
+        self._free = _Room(0, 0, 0).plus(self._one, profile.multiprocessors)
+        self._waiting: list[_Grid] = []
+        self._running_kernels = 0
+        self._computing_threads = 0
+
+    def fits(self, threads: int, shared_bytes: int) -> bool:
+        return self._one.holds(self._block(threads, shared_bytes)) > 0
+
+    def run(
+        self,
+        priority: int,
+        blocks: int,
+        threads: int,
+        shared_bytes: int,
+        demand: Demand,
+        on_start: Callable[[], None],
+    ) -> simpy.Event:
+        block = self._block(threads, shared_bytes)
+        most_resident = self._one.holds(block) * self._profile.multiprocessors
+        grid = _Grid(priority, block, blocks, most_resident, demand, on_start, self._env.event())
+        insort(self._waiting, grid, key=lambda waiting: waiting.priority)
+        self._dispatch()
+        return grid.done
+
+    def _block(self, threads: int, shared_bytes: int) -> _Room:
+        reserved = self._profile.shared_bytes_reserved_per_block
+        return _Room(math.ceil(threads / _WARP) * _WARP, 1, shared_bytes + reserved)
+
+    def _dispatch(self) -> None:
+        # Strictly in turn: a later kernel gets no place while an earlier one still has blocks waiting.
+        while self._waiting:
+            full = self._running_kernels >= self._profile.concurrent_kernels
+            grid = next((grid for grid in self._waiting if grid.started or not full), None)
+            if grid is None:
+                return
+            places = min(
+                grid.blocks - grid.started, self._free.holds(grid.block), grid.most_resident - grid.resident
+            )
+            if not places:
+                return
+            self._start(grid, places)
+
+    def _start(self, grid: _Grid, places: int) -> None:
+        if not grid.started:
+            self._running_kernels += 1
+            grid.on_start()
+        least_ms, throughput_ms = grid.demand
+        waves, computing = 1, 0
+        if throughput_ms:
+            wanted = math.ceil(grid.blocks / grid.most_resident / _MOST_ROUNDS)
+            waves, computing = (
+                min(wanted, (grid.blocks - grid.started) // places),
+                places * grid.block.threads,
+            )
+        grid.started += places * waves
+        grid.resident += places
+        self._free = self._free.plus(grid.block, -places)
+        self._computing_threads += computing
+        if grid.started == grid.blocks:
+            self._waiting = [waiting for waiting in self._waiting if waiting is not grid]
+
+        # Resident threads share the arithmetic units and the memory bus equally.
+        shared_ms = throughput_ms * self._computing_threads / (grid.blocks * grid.block.threads)
+        finished = self._env.timeout(waves * max(least_ms, shared_ms))
+        finished.callbacks.append(lambda _: self._finish(grid, places, computing))
+
+    def _finish(self, grid: _Grid, places: int, computing: int) -> None:
+        grid.resident -= places
+        self._free = self._free.plus(grid.block, places)
+        self._computing_threads -= computing
+        if grid.started == grid.blocks and not grid.resident:
+            self._running_kernels -= 1
+            grid.done.succeed()
+        self._dispatch()
