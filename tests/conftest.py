@@ -33,7 +33,9 @@ def pytest_runtest_setup(item):
 
 def pytest_terminal_summary(terminalreporter):
     reports = [report for outcome in ("passed", "failed") for report in terminalreporter.getreports(outcome)]
-    devices = sorted(value for report in reports for name, value in report.user_properties if name == "device")
+    devices = sorted(
+        value for report in reports for name, value in report.user_properties if name == "device"
+    )
     if devices:
         terminalreporter.section("the device of each notebook")
         for line in devices:

@@ -5,8 +5,10 @@ class InflightError(Exception):
     """The base of every error of ours."""
 
     def _render_traceback_(self) -> list[str]:
+        from inflight.trace.source import describe_error
+
         # IPython shows these lines in place of a traceback.
-        return [f"{type(self).__name__}: {self}"]
+        return describe_error(self).splitlines()
 
 
 class SetupError(InflightError):
@@ -48,3 +50,6 @@ class CheckFailed(InflightError, AssertionError):
     def __init__(self, message: str, reason: str = "failed") -> None:
         super().__init__(message)
         self.reason = reason
+
+    def _render_traceback_(self) -> list[str]:
+        return f"✗ {self}".splitlines()

@@ -9,10 +9,10 @@ from support.tracing import on_device, traced
 from inflight.analysis.regions import share_bytes
 from inflight.trace.model import WORK, Mode, Region
 
-UNARY = """abs absolute negative positive sign square sqrt reciprocal exp exp2 expm1 log log2 log10 log1p sin cos tan
-    arcsin arccos arctan sinh cosh tanh floor ceil rint trunc isnan isinf isfinite logical_not"""
-BINARY = """add subtract multiply divide true_divide floor_divide remainder mod power maximum minimum hypot arctan2
-    equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor"""
+UNARY = """abs absolute negative positive sign square sqrt reciprocal exp exp2 expm1 log log2 log10 log1p
+    sin cos tan arcsin arccos arctan sinh cosh tanh floor ceil rint trunc isnan isinf isfinite logical_not"""
+BINARY = """add subtract multiply divide true_divide floor_divide remainder mod power maximum minimum hypot
+    arctan2 equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor"""
 BITWISE = "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
 REDUCTIONS = "sum prod min max mean std var any all argmin argmax"
 

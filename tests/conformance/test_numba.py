@@ -161,7 +161,7 @@ def test_the_device():
     assert cuda.is_available()
     assert cuda.select_device(0).id == 0
     assert (
-        cuda.get_current_device().MULTIPROCESSOR_COUNT == cp.cuda.Device().attributes["MultiProcessorCount"]
+        cp.cuda.Device().attributes["MultiProcessorCount"] == cuda.get_current_device().MULTIPROCESSOR_COUNT
     )
 
 

@@ -74,6 +74,15 @@ _tracer: _Tracer | None = None
 _lock = threading.Lock()
 
 
+def read_ahead(*codes: CodeType) -> None:
+    """Search these, and the learner's running code, now: a first search takes milliseconds."""
+    for code in codes:
+        with suppress(Exception):
+            suspects.find(code)
+    for frame, _ in traceback.walk_stack(sys._getframe(1)):
+        _suspects_in(frame)
+
+
 def follow_escapes() -> None:
     """Trace this thread until `observing` ends. Does nothing outside it, or under another tracer."""
     global _tracer

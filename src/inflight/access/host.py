@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from inflight.access import escapes, pinned, reports
-from inflight.access.escapes import follow_escapes
+from inflight.access.escapes import follow_escapes, read_ahead
 from inflight.access.pinned import pinned_state, register_unwatched
 from inflight.access.watched import WatchedArray, plain
 from inflight.trace.model import Region
@@ -20,6 +20,7 @@ __all__ = [
     "observing",
     "pinned_state",
     "plain",
+    "read_ahead",
     "register_unwatched",
     "watch",
 ]

@@ -47,7 +47,12 @@ _OUT_POSITION = {"random": 2, "standard_normal": 2, "standard_exponential": 3, "
 
 
 def find(code: CodeType) -> Suspects:
-    nodes = _nodes("".join(linecache.getlines(code.co_filename)))
+    return _find(code, "".join(linecache.getlines(code.co_filename)))
+
+
+@lru_cache(maxsize=256)
+def _find(code: CodeType, source: str) -> Suspects:
+    nodes = _nodes(source)
     at_offset: dict[int, Suspect] = {}
     lines: set[int] = set()
     nones = 0

@@ -10,6 +10,7 @@ import numpy as np
 from inflight.trace.model import Region
 
 _MAX_WORK = 100_000  # the exact problem is NP-hard; ordinary slices need a handful of steps
+_NOT_NULL = 1 << 12  # NumPy refuses address 0, and moving both regions changes nothing
 
 
 def share_bytes(first: Region, second: Region) -> bool | None:
@@ -20,7 +21,7 @@ def share_bytes(first: Region, second: Region) -> bool | None:
     if first == second or (_is_dense(first) and _is_dense(second)):
         return True
     try:
-        return bool(np.shares_memory(_phantom(first), _phantom(second), max_work=_MAX_WORK))
+        return bool(np.shares_memory(_phantom(first), _phantom(second), max_work=_MAX_WORK))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return None
 
@@ -40,7 +41,7 @@ def _phantom(region: Region) -> np.ndarray:
     interface = {
         "version": 3,
         "typestr": "|u1",
-        "data": (region.address, True),
+        "data": (region.address + _NOT_NULL, True),
         "shape": (*region.shape, region.itemsize),
         "strides": (*region.strides, 1),
     }

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from inflight.analysis.order import completes_in_call, may_stall
 from inflight.analysis.wording import stream_name
 from inflight.trace.model import QUEUED, Kind, Op, Trace
 
-_SLOW_CALL_MS = 0.5  # queueing takes microseconds, so a call this long was held up
+# Queueing takes microseconds, so a launch this long was held up: by a full queue, or by something else.
+_HELD_MS, _SLOW_MS = 0.03, 1.0
+_NEARLY_FULL = 900
 
 
 class Wait(NamedTuple):
@@ -17,10 +20,19 @@ class Wait(NamedTuple):
 
 
 def waits(trace: Trace) -> list[Wait]:
-    return [Wait(op, reason) for op in trace.ops if (reason := _reason(trace, op))]
+    found = []
+    ends: defaultdict[int | None, list[float]] = defaultdict(list)
+    for op in trace.ops:
+        queued = ends[op.stream]
+        is_full = len(queued) >= _NEARLY_FULL and queued[-_NEARLY_FULL] > op.host_start
+        if op.parent is None and (reason := _reason(trace, op, is_full)):
+            found.append(Wait(op, reason))
+        if op.end is not None:
+            queued.append(op.end)
+    return found
 
 
-def _reason(trace: Trace, op: Op) -> str | None:
+def _reason(trace: Trace, op: Op, queue_is_full: bool) -> str | None:
     if op.kind is Kind.SYNC:
         return f"for {_subject(trace, op)}"
     if op.kind is Kind.QUERY and op.repeats > 1:
@@ -31,8 +43,11 @@ def _reason(trace: Trace, op: Op) -> str | None:
         return "to free memory" if op.kind is Kind.FREE else f"in a pageable {op.name}"
     if completes_in_call(op):
         return f"in a synchronous {op.name}"
-    if op.kind in QUEUED and op.host_end - op.host_start > _SLOW_CALL_MS:
-        return "inside a launch (a full queue, or a first load)"
+    held = op.host_end - op.host_start if op.kind in QUEUED else 0
+    if queue_is_full and held > _HELD_MS:
+        return "for room in a full queue"
+    if held > _SLOW_MS:
+        return "inside a slow call (first uses often are)"
     return None
 
 

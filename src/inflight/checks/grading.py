@@ -6,7 +6,6 @@ import ast
 import difflib
 import inspect
 import io
-import traceback
 from collections import Counter
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
@@ -18,7 +17,7 @@ from inflight.checks.labs import EXERCISES
 from inflight.checks.trial import Trial
 from inflight.errors import CheckFailed, InflightError, OutOfBoundsError
 from inflight.recorder import session
-from inflight.trace.source import is_learners, source_at
+from inflight.trace.source import describe_error
 from inflight.views.recording import Recording
 
 _hints_given: Counter[str] = Counter()
@@ -114,21 +113,9 @@ def _run(exercise: Exercise, trial: Trial, answer: Callable[..., Any]) -> None:
     except (Exception, SystemExit) as error:
         if type(error) is NotImplementedError:
             raise _not_started() from None
-        raise CheckFailed(_describe(error), "error") from None
+        raise CheckFailed(f"Running it raised {describe_error(error)}", "error") from None
     finally:
         outer.use()
-
-
-def _describe(error: BaseException) -> str:
-    what = f"{type(error).__name__}: {error}"
-    lines = [
-        source_at(frame.f_code, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if is_learners(frame)
-    ]
-    if not lines:
-        return f"Running it raised {what}"
-    return f"It raised {what}\n    line {lines[-1].line}: {lines[-1].text}"
 
 
 def _show(trial: Trial, title: str) -> None:

@@ -34,18 +34,22 @@ def intervals(trial: Trial) -> list[Interval]:
     return found
 
 
-def averaged(trial: Trial, result: float, launches: list[Op]) -> list[Interval]:
+def averaged(trial: Trial, result: float, launches: list[Op], calls: int = 1) -> list[Interval]:
     """The intervals whose total, divided by the launches in them, is `result`."""
+    matches = {}
     for design in _designs(intervals(trial), launches):
         count = sum(len(interval.launches(launches)) for interval in design)
-        if math.isclose(
-            sum(interval.ms for interval in design) / max(count, 1), result, rel_tol=1e-7, abs_tol=1e-7
-        ):
-            return design
+        average = sum(interval.ms for interval in design) / max(count, 1)
+        if math.isclose(average, result, rel_tol=1e-7, abs_tol=1e-7):
+            matches[count] = design
+    if matches:  # several, where the simulator gives every call the same time
+        return matches.get(calls) or matches[max(matches)]
     trial.fail(
         "values",
-        f"The result, {result:.6g}, is not the time for one call of `work`, in milliseconds, between two readings "
-        "of inflight.clock(). Return it unrounded. (time.perf_counter does not follow the simulator's clock.)",
+        f"The result, {result:.6g}, is not the time for one call of `work`, in milliseconds, "
+        "between two readings "
+        "of inflight.clock(). Return it unrounded. (time.perf_counter does not follow the "
+        "simulator's clock.)",
     )
 
 

@@ -136,7 +136,7 @@ class Gpu:
 
 
 def _kernel_addresses(capture: Capture) -> set[int]:
-    addresses = set()
+    addresses: set[int] = set()
     for call in capture.calls:
         if call.signature is not None:
             parameters = capture.signatures[call.signature].parameters

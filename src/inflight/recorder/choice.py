@@ -37,7 +37,7 @@ def choose() -> Choice:
     if requested == "sim":
         return Choice(None, "INFLIGHT_DEVICE=sim asks for it", "Unset INFLIGHT_DEVICE to look for a GPU.")
     if requested == "auto" and INHERITED_PROFILE in os.environ:
-        return Choice(None, "the parent process uses it")
+        return Choice(None, "the parent process uses it", "Set INFLIGHT_DEVICE=gpu to insist on a GPU.")
     choice = _obstacle() or _probe()
     if choice.gpu is None and requested == "gpu":
         raise SetupError(f"INFLIGHT_DEVICE=gpu asks for a real GPU, but {choice.reason}. {choice.remedy}")
@@ -81,14 +81,15 @@ def _obstacle() -> Choice | None:
     if version < _NEEDED_CUDA:
         return Choice(
             None,
-            f"the NVIDIA driver supports only {cuda_name(version)}, and the course needs {cuda_name(_NEEDED_CUDA)}",
+            f"the NVIDIA driver supports only {cuda_name(version)}, and the course needs "
+            f"{cuda_name(_NEEDED_CUDA)}",
             "Update the driver to 580 or newer.",
         )
     if missing := [package for package, version in package_versions().items() if version is None]:
         return Choice(
             None,
             f"the GPU libraries are not installed ({', '.join(missing)})",
-            'Run python3 course.py again, or pip install -c constraints.txt ".[gpu]" in the course\'s folder.',
+            'In the folder of the course, run python3 course.py again, or pip install ".[gpu]".',
         )
     return None
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from inflight.access.host import observing
+from inflight.access.host import observing, read_ahead
 from inflight.errors import InflightError, TraceError
 from inflight.recorder import session
 from inflight.recorder.handoffs import following_threads
@@ -24,6 +24,8 @@ def recording(deliver: Callable[[Trace], None], *, races: bool = True) -> Iterat
     backend = session.backend()
     watching = observing(HostAccesses(backend).report) if races else nullcontext()
     with _exclusively(), watching, following_threads(backend):
+        if races:
+            read_ahead()
         backend.begin(races)
         try:
             yield

@@ -25,7 +25,7 @@ def spin(
 ) -> None:
     """Launch a kernel whose every block runs for `ms` milliseconds and touches no memory.
 
-    It goes to `stream` (CuPy's or Numba's), or else to CuPy's current stream. `name` labels it on the timeline.
+    It goes to `stream` (CuPy's or Numba's), or else to CuPy's current stream. `name` is its label.
     """
     _require_length("spin", ms)
     _require_count("blocks", blocks, 1, 2**31 - 1)

@@ -54,7 +54,7 @@ def _run(running: RunningCallback, function: Callable[..., Any], args: tuple[Any
 
 
 class _Rescuer:
-    """A host that waits for its callback on a lock or a queue makes no CUDA call, so time would stand still."""
+    """A host that awaits its callback on an event or a queue makes no CUDA call, so time stands still."""
 
     def __init__(self) -> None:
         self._awaited: list[tuple[int, Any]] = []

@@ -84,9 +84,7 @@ class Driver:
         """`cost_us` is the whole call's: the library's part, then the driver's."""
         queue, driver_us = self.queues[stream], min(cost_us, self.profile.driver_launch_us)
         if problem := self._launch_problem(launch):
-            raise CudaError(
-                Status.cudaErrorInvalidValue, f"CUDA_ERROR_INVALID_VALUE in the launch of {name}: {problem}"
-            )
+            raise CudaError(Status.cudaErrorInvalidValue, f"CUDA_ERROR_INVALID_VALUE for {name}: {problem}")
         self.host.spend_us(cost_us - driver_us)
         self.enqueue(
             queue,
@@ -120,10 +118,11 @@ class Driver:
         *,
         synchronous: bool = False,
         staged: np.ndarray | None = None,
-    ) -> simpy.Event | None:
+        keep_alive: object = None,
+    ) -> None:
         """`staged` is a library's own pinned buffer at `source`, which the driver does not know."""
         if not nbytes:
-            return None
+            return
         queue = self.queues[stream]
         spaces = (
             self.memory.space_of(target),
@@ -143,7 +142,11 @@ class Driver:
             blocks = False
         else:
             blocks = pageable or direction is Direction.ON_HOST or (synchronous and (to_host or from_host))
-        return self._transfer(queue, Kind.COPY, transfer, ends, lambda: np.copyto(into, data), blocks)
+
+        def effect(_until_now: object = keep_alive) -> None:
+            np.copyto(into, data)
+
+        self._transfer(queue, Kind.COPY, transfer, ends, effect, blocks)
 
     def memset(self, stream: int, target: int, value: int, nbytes: int, *, synchronous: bool = False) -> None:
         space = self.memory.space_of(target)
@@ -168,7 +171,7 @@ class Driver:
         ends: list[tuple[int, Mode, bool]],
         effect: Effect,
         blocks: bool,
-    ) -> simpy.Event:
+    ) -> None:
         states = [pinned_state(address) if on_host else "device" for address, _, on_host in ends]
         if "watched" in states:
             follow_escapes()
@@ -193,7 +196,6 @@ class Driver:
                 if self.host.log and op is not None:
                     self.host.log.extend(op, self.engine.now)
                 self.engine.raise_fault()
-        return done
 
     def record(self, marker: Marker, stream: int, *, implicit: bool = False) -> None:
         queue, cost = self.queues[stream], self.profile.record_us

@@ -63,7 +63,7 @@ class Engine:
         def process() -> Steps:
             try:
                 earliest = self.now + (self.profile.start_latency_us / 1e3 if steps else 0)
-                for event in after:
+                for event in after:  # noqa: UP028 (SimPy sends values in, which a list cannot take)
                     yield event
                 if steps:
                     yield self.env.timeout(max(earliest - self.now, self.profile.work_gap_us / 1e3))

@@ -78,7 +78,7 @@ class Host:
     def poll(self, events: list[simpy.Event]) -> bool:
         """A loop that only polls takes ever longer steps, up to the next thing that happens."""
         engine, cost = self.engine, self.engine.profile.query_us / 1e3
-        stride = min(cost * 1.1 ** min(self._fruitless_polls, 500), engine.env.peek() - engine.now)
+        stride = min(cost * 1.25 ** min(self._fruitless_polls, 200), engine.env.peek() - engine.now)
         engine.advance(cost if all(event.triggered for event in events) else max(cost, stride))
         ready = all(event.triggered for event in events)
         self._fruitless_polls = 0 if ready else self._fruitless_polls + 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Callable
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -56,7 +57,7 @@ def _numba_cuda() -> dict[str, Any]:
     }
 
 
-CONTENTS = {
+CONTENTS: dict[str, Callable[[], dict[str, Any]]] = {
     "cupy": _cupy,
     "cupy.cuda": lambda: {
         **_take(streams, "Stream ExternalStream Event Device get_current_stream get_elapsed_time"),
@@ -67,7 +68,8 @@ CONTENTS = {
     "cupy.cuda.memory": lambda: _take(pool, "OutOfMemoryError"),
     "cupy.cuda.runtime": lambda: _take(
         runtime,
-        """CUDARuntimeError getDevice getDeviceCount getDeviceProperties setDevice deviceSynchronize memGetInfo
+        """CUDARuntimeError getDevice getDeviceCount getDeviceProperties setDevice
+        deviceSynchronize memGetInfo
         malloc free mallocAsync freeAsync hostAlloc freeHost memcpy memcpyAsync memset memsetAsync
         memcpyHostToHost memcpyHostToDevice memcpyDeviceToHost memcpyDeviceToDevice memcpyDefault
         streamCreate streamCreateWithFlags streamDestroy streamSynchronize streamQuery streamWaitEvent

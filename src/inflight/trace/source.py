@@ -7,6 +7,7 @@ import re
 import site
 import sys
 import sysconfig
+import traceback
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -18,14 +19,16 @@ from inflight.trace.model import Source
 _LIBRARY_FOLDERS = tuple(
     str(Path(folder) / "_")[:-1]  # with the trailing separator
     for folder in {
-        Path(__file__).parents[1],
+        str(Path(__file__).parents[1]),
         sysconfig.get_path("stdlib"),
         site.getusersitepackages(),
         *site.getsitepackages(),
     }
 )
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
-_LIBRARIES = frozenset({"inflight", "cupy", "cupyx", "numba", "numpy", "cuda", "IPython", "ipykernel", "simpy"})
+_LIBRARIES = frozenset(
+    {"inflight", "cupy", "cupyx", "numba", "numpy", "cuda", "IPython", "ipykernel", "simpy"}
+)
 
 _label_file: Callable[[str], str] = str
 
@@ -65,6 +68,16 @@ def source_at(code: CodeType, line: int) -> Source:
 def learner_source() -> Source | None:
     frame = learner_frame()
     return source_at(frame.f_code, frame.f_lineno) if frame else None
+
+
+def describe_error(error: BaseException) -> str:
+    """The error and the learner's line that it came from, without a traceback."""
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_learners(frame)]
+    what = f"{type(error).__name__}: {error}"
+    if not frames:
+        return what
+    source = source_at(frames[-1][0].f_code, frames[-1][1])
+    return f"{what}\n    line {source.line}: {source.text}"
 
 
 def local_variables(frame: FrameType) -> dict[str, Any]:

@@ -71,6 +71,8 @@ def name_streams(seen: Sequence[SeenStream]) -> tuple[Stream, ...]:
             name = "per-thread stream" if per_thread == 1 else f"per-thread stream {index}"
         else:
             created += 1
-            name = next((variable for variable in stream.variables if uses[variable] == 1), f"stream {created}")
+            name = next(
+                (variable for variable in stream.variables if uses[variable] == 1), f"stream {created}"
+            )
         named.append(Stream(index, stream.kind, name, stream.priority))
     return tuple(named)

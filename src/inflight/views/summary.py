@@ -41,7 +41,7 @@ class Summary(NamedTuple):
 
 
 def summarise(trace: Trace) -> Summary:
-    found = host_waits(trace)
+    found = waits(trace)
     added = sum(op.overhead for op in trace.ops)
     overhead = [f"added {duration(added)} to the host's time"] if added > 0.05 * trace.duration > 0 else []
     details = [
@@ -86,11 +86,6 @@ def verdict(trace: Trace) -> str:
 def finding_title(finding: Finding) -> str:
     title = finding.kind.replace("-", " ").capitalize().replace("Gpu", "GPU")
     return title if finding.occurrences <= 1 else f"{title} ({finding.occurrences:,} times)"
-
-
-def host_waits(trace: Trace) -> list[Wait]:
-    """A callback's waits hold up its stream, not the host."""
-    return [wait for wait in waits(trace) if wait.op.parent is None]
 
 
 def _unchecked(trace: Trace) -> Section:

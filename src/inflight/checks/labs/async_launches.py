@@ -32,7 +32,8 @@ def _expect_waited(trial: Trial, interval: Interval, launches: list[Op]) -> None
     "01.time_honestly",
     parameters="work",
     sizes=(4, 1, 7),
-    why_right="The GPU is idle when the clock starts and finished when it stops, so only `work` lies in between.",
+    why_right="The GPU is idle when the clock starts and finished when it stops, so only `work` "
+    "lies in between.",
     hints=(
         "Look at the two clock marks in the host lane. What is the GPU doing at each of them?",
         "The clock should stop after the GPU has finished `work`, and start after it has finished "
@@ -82,7 +83,7 @@ def benchmark(trial: Trial, answer: Callable[..., Any]) -> None:
         result = answer(work, trial.size)
     trial.expect_type("The result", result, Real, "a number of milliseconds")
     launches = trial.named("work")
-    design = averaged(trial, result, launches)
+    design = averaged(trial, result, launches, trial.size)
     timed = [launch for interval in design for launch in interval.launches(launches)]
     for interval in design:
         _expect_waited(trial, interval, launches)
@@ -103,7 +104,8 @@ def benchmark(trial: Trial, answer: Callable[..., Any]) -> None:
     "01.hide_cpu_work",
     parameters="gpu_part, cpu_part",
     sizes=(1000, 17, 50_000),
-    why_right="The GPU has its work before the CPU starts on its own, and nobody waits until both are needed.",
+    why_right="The GPU has its work before the CPU starts on its own, and nobody waits until "
+    "both are needed.",
     hints=(
         "Find the wait in the host lane. Does the CPU part need the value that it waits for?",
         "`gpu_part()` only launches. It is `float(...)` that waits, and that can happen later.",

@@ -34,7 +34,8 @@ def _summing(name: str, values: np.ndarray, ms: float) -> Callable[[], Any]:
     why_right="Each job has a stream of its own, all are launched before the first wait, "
     "and each result is read after its stream is done.",
     hints=(
-        "A job goes to whichever stream is current when you call it. How many streams does your timeline show?",
+        "A job goes to whichever stream is current when you call it. How many streams does your "
+        "timeline show?",
         "Use two loops: one that launches every job in its own stream, and one that collects. "
         "A `float` in the first loop would wait before the next job is launched.",
         "`with stream: results.append(job())` in the first loop; `stream.synchronize()` and "
@@ -145,6 +146,7 @@ def urgent_first(trial: Trial, answer: Callable[..., Any]) -> None:
     if priorities[1] >= priorities[0]:
         trial.fail(
             "no-priority",
-            f"The jobs may overlap, but `urgent` has priority {priorities[1]} and `background` has {priorities[0]}, "
+            f"The jobs may overlap, but `urgent` has priority {priorities[1]} and `background` "
+            f"has {priorities[0]}, "
             "so it queues behind all the background's blocks. A lower number wins.",
         )

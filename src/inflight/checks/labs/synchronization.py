@@ -18,7 +18,8 @@ from inflight.recorder.timed import cpu_work, spin
     "02.read_safely",
     parameters="x, out, stream",
     sizes=(100_000, 10, 4096),
-    why_right="The host reads `out` only after a wait that covers the download, and leaves other streams alone.",
+    why_right="The host reads `out` only after a wait that covers the download, and leaves other "
+    "streams alone.",
     hints=(
         "With `blocking=False`, what has happened to `out` by the time `get` returns?",
         "The wait belongs after the download and before the read. A sleep proves nothing, and a device-wide "
@@ -50,7 +51,8 @@ def read_safely(trial: Trial, answer: Callable[..., Any]) -> None:
     "02.wait_for_less",
     parameters="preview, full_render, show, stream",
     sizes=(1000, 3, 20_000),
-    why_right="The event marks the point in the stream where the preview is ready, so the host waits for that "
+    why_right="The event marks the point in the stream where the preview is ready, so the host "
+    "waits for that "
     "and nothing after it.",
     hints=(
         "`stream.synchronize()` waits for everything in the stream. Which part of it does `show` need?",

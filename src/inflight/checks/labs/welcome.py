@@ -18,7 +18,8 @@ _MARGIN = 4096  # a GPU lets a kernel write past the end unnoticed, so look ther
     "00.double_all",
     parameters="x",
     sizes=(1000, 1024, 7, 70_001),
-    why_right="Rounding up gives every element a thread, and the guard keeps the spare threads out of memory.",
+    why_right="Rounding up gives every element a thread, and the guard keeps the spare threads "
+    "out of memory.",
     hints=(
         "With 1,000 elements and 256 threads in a block, how many blocks does your code launch? "
         "How many threads is that?",

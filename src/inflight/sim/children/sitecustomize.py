@@ -13,6 +13,8 @@ if profile := os.environ.get("INFLIGHT_INHERITED_PROFILE"):
         install(profile)
 
 # This file hides any sitecustomize of the installation's own, so run that too.
-_spec = PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != os.path.dirname(__file__)])
+_spec = PathFinder.find_spec(
+    "sitecustomize", [path for path in sys.path if path != os.path.dirname(__file__)]
+)
 if _spec and _spec.loader:
     _spec.loader.exec_module(module_from_spec(_spec))

@@ -106,7 +106,8 @@ UFUNCS = {
     name: ufunc(getattr(np, name))
     for name in """
         abs absolute negative positive sign square sqrt reciprocal exp exp2 expm1 log log2 log10 log1p
-        sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh hypot floor ceil rint trunc isnan isinf isfinite
+        sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh hypot floor ceil rint trunc
+        isnan isinf isfinite
         add subtract multiply divide true_divide floor_divide remainder mod power maximum minimum
         equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor logical_not
         bitwise_and bitwise_or bitwise_xor invert left_shift right_shift

@@ -69,8 +69,7 @@ def upload_new(value: Any, dtype: Any, order: str | None, ndmin: int = 0) -> Any
     if not host.ndim:
         fill(result._view, host)
     elif cuda.memory.space_of(address_of(host)) is Space.PINNED:
-        if done := cuda.copy(stream, result.data.ptr, address_of(host), host.nbytes):
-            done.callbacks.append(lambda _, kept=value: None)  # CuPy keeps the source alive until then
+        cuda.copy(stream, result.data.ptr, address_of(host), host.nbytes, keep_alive=value)
     else:
         staged = host.flatten("K").view(np.uint8)
         cuda.host.spend(host.nbytes / cuda.profile.pageable_gbs / 1e6)

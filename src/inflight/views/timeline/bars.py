@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inflight.analysis.waits import waits
 from inflight.trace.model import Kind, Op
-from inflight.views.summary import host_waits
 from inflight.views.timeline import looks, runs
 from inflight.views.timeline.lanes import MIN_WIDTH, Lane, Layout
 from inflight.views.timeline.looks import Look
@@ -36,7 +36,7 @@ def draw(scene: Scene, layout: Layout) -> list[Bar]:
     for op in layout.work:
         groups[looks.look_of(op)][layout.streams[op.stream]].append((op.start or 0, op.end or 0, op))
     on_host = [(looks.look_of(op), op) for op in layout.calls if op.kind in (Kind.CPU, Kind.COMPILE)]
-    for look, op in (*on_host, *((looks.WAIT, wait.op) for wait in host_waits(layout.trace))):
+    for look, op in (*on_host, *((looks.WAIT, wait.op) for wait in waits(layout.trace))):
         groups[look][layout.threads[op.thread]].append((op.host_start, op.host_end, op))
 
     floors = {lane: np.zeros(WIDTH) for lane in layout.lanes}

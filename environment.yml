@@ -1,0 +1,23 @@
+# For conda users, in the course's folder:
+#   conda env create -f environment.yml && conda activate inflight && inflight start
+name: inflight
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - nbval>=0.11
+  - numba>=0.61
+  - numpy>=2,<2.5
+  - pytest>=8
+  - rich>=13
+  - simpy>=4.1
+  - typer>=0.12
+  - pip
+  - pip:
+      # On Linux, [gpu] adds CuPy, numba-cuda and cupti-python with one matching set of CUDA libraries
+      # (a few GB). Drop it if you have no NVIDIA GPU.
+      - -e .[gpu]

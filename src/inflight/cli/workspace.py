@@ -1,0 +1,45 @@
+"""The learner's own copy of the course."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from inflight.errors import InflightError
+from inflight.trace import disk
+
+FIRST_LESSON = "notebooks/00_welcome.ipynb"
+
+
+def course_folder() -> Path:
+    """A wheel carries the notebooks inside the package; a checkout has them at its root."""
+    package = Path(__file__).parents[1]
+    for folder in (package / "course", package.parents[1]):
+        if (folder / FIRST_LESSON).is_file():
+            return folder
+    raise InflightError("This installation has no notebooks. Install the course again.")
+
+
+def copy_course(target: Path) -> tuple[int, int]:
+    """Returns how many files were copied, and how many were there already."""
+    source = course_folder()
+    originals = [path for part in ("notebooks", "labs") for path in sorted((source / part).glob("*.ipynb"))]
+    missing = [path for path in originals if not os.path.lexists(target / path.relative_to(source))]
+    for path in missing:
+        disk.write(target / path.relative_to(source), path.read_bytes())
+    return len(missing), len(originals) - len(missing)
+
+
+def launch(folder: Path, browser: bool, port: int | None) -> NoReturn:
+    command = [sys.executable, "-P", "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}"]
+    command += [] if browser else ["--no-browser"]
+    command += [f"--port={port}"] if port else []
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in containers
+        command.append("--allow-root")
+    os.chdir(folder)
+    if os.name == "nt":  # where exec would return the prompt while JupyterLab runs on
+        sys.exit(subprocess.call(command))
+    os.execv(sys.executable, command)

@@ -1,0 +1,111 @@
+"""Controls that run a function again and redraw its timeline."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+from IPython import get_ipython
+from IPython.display import display
+
+from inflight.analysis.findings import analyse
+from inflight.jupyter.controls import controls_for, labelled
+from inflight.recorder.recording import recording
+from inflight.trace.model import Kind
+from inflight.trace.source import describe_error
+from inflight.views.recording import Recording
+
+_MOST_PRINTED = 4000
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+def explore(fn: Callable[..., Any], /, **controls: Any) -> Explorer:
+    """Show a control for each keyword, and the timeline of `fn` called with their values.
+
+    A control is `(low, high)`, `(low, high, step)`, a list or dict of choices, a bool, or a widget.
+    """
+    explorer = Explorer(fn, controls_for(fn, controls))
+    explorer._show()
+    return explorer
+
+
+class Explorer:
+    """`controls` maps names to widgets. `recording`, `printed` and `error` are from the latest run."""
+
+    def __init__(self, function: Callable[..., Any], controls: dict[str, Any]) -> None:
+        self.controls = controls
+        self.recording: Recording | None = None
+        self.printed = ""
+        self.error: str | None = None
+        self._function = function
+        self._picture = widgets.HTML()
+        self._box = widgets.VBox([*(labelled(*named) for named in controls.items()), self._picture])
+        self._bundle: dict[str, Any] = {}
+        self._shown_in: int | None = None
+        self._is_drawing = self._is_stale = False
+        self._redraw()
+        for control in controls.values():
+            control.observe(self._redraw, "value")
+
+    def _redraw(self, _change: object = None) -> None:
+        # While this runs, the browser holds a dragged slider's moves back and then sends only the last.
+        # Changes from another thread, or from the function itself, are folded in the same way.
+        self._is_stale = True
+        if self._is_drawing:
+            return
+        self._is_drawing = True
+        try:
+            while self._is_stale:
+                self._is_stale = False
+                self._run()
+                # Compiling or first allocations would fill the picture, and are not what the control changed.
+                if self.recording and any(op.kind in (Kind.COMPILE, Kind.ALLOC) for op in self.recording.ops):
+                    self._run()
+                self._draw()
+        finally:
+            self._is_drawing = False
+
+    def _run(self) -> None:
+        values = {name: control.value for name, control in self.controls.items()}
+        self.recording, self.error, printed = None, None, io.StringIO()
+        try:
+            with redirect_stdout(printed), recording(self._keep):
+                self._function(**values)
+        except (Exception, SystemExit) as error:  # JupyterLab would show nothing
+            self.error = describe_error(error)
+        self.printed = printed.getvalue()
+
+    def _keep(self, trace: Any) -> None:
+        self.recording = Recording(analyse(trace))
+
+    def _draw(self) -> None:
+        bundle = self.recording._bundle() if self.recording and not self.error else {}
+        printed = self.printed if len(self.printed) < _MOST_PRINTED else self.printed[:_MOST_PRINTED] + "…"
+        html = _block(printed) + _block(self.error, "border-left:3px solid #D55E00;padding:6px 10px")
+        self._picture.value = html + bundle.get("text/html", "")
+        text = "\n".join(filter(None, [printed.rstrip(), self.error, bundle.get("text/plain")]))
+        self._bundle = bundle | {"text/html": self._picture.value, "text/plain": text}
+
+    def _show(self) -> None:
+        """Where widgets cannot be shown (GitHub, exports), the same output holds the picture."""
+        if (shell := get_ipython()) is None:
+            print(self._bundle["text/plain"])
+            return
+        self._shown_in = shell.execution_count
+        display(self._bundle | {_WIDGET_VIEW: self._box._repr_mimebundle_()[_WIDGET_VIEW]}, raw=True)
+
+    def _ipython_display_(self) -> None:
+        shell: Any = get_ipython()
+        if self._shown_in != shell.execution_count:  # `explore` is usually its cell's last line too
+            self._show()
+
+
+def _block(text: str | None, style: str = "") -> str:
+    if not text:
+        return ""
+    style += ";margin:6px 0;line-height:1.4;white-space:pre-wrap"
+    return f'<pre class="tex2jax_ignore mathjax_ignore" style="{style}">{escape(text.rstrip())}</pre>'

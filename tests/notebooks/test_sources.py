@@ -1,0 +1,51 @@
+"""The notebooks as files."""
+
+import importlib
+import re
+import runpy
+
+import nbformat
+import pytest
+from support.nbval_runner import notebooks_in, read
+from support.processes import ROOT
+
+from inflight.checks.labs import EXERCISES
+
+ALL = [path for folder in ("notebooks", "solutions", "labs") for path in notebooks_in(folder)]
+
+
+def test_labs_match_their_solutions():
+    lab_from = runpy.run_path(str(ROOT / "tools" / "make_labs.py"))["lab_from"]
+    assert [path.name for path in notebooks_in("labs")] == [path.name for path in notebooks_in("solutions")]
+    for solution, lab in zip(notebooks_in("solutions"), notebooks_in("labs"), strict=True):
+        assert read(lab) == lab_from(read(solution)), "run python tools/make_labs.py"
+
+
+@pytest.mark.parametrize("path", ALL, ids=lambda path: str(path.relative_to(ROOT)))
+def test_it_is_valid_versioned_without_outputs_and_links_to_real_files(path):
+    notebook = read(path)
+    nbformat.validate(notebook)
+    assert notebook.metadata.inflight.format == 1
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    for cell in notebook.cells:
+        for target in re.findall(r"\]\((?!https://)([^)]+\.ipynb)\)", cell.source):
+            assert (path.parent / target).is_file(), target
+
+
+def test_each_exercise_has_one_answer_cell_and_one_check_cell():
+    cells = [cell for path in notebooks_in("notebooks") + notebooks_in("labs") for cell in read(path).cells]
+    marked = [(cell.metadata.inflight, cell.source) for cell in cells if "inflight" in cell.metadata]
+    expected = sorted((id, role) for id in EXERCISES for role in ("answer", "check"))
+    assert sorted((mark.exercise, mark.role) for mark, _ in marked) == expected
+    assert all(f'check("{mark.exercise}"' in source for mark, source in marked if mark.role == "check")
+
+
+@pytest.mark.parametrize("path", notebooks_in("notebooks"), ids=lambda path: path.stem)
+def test_a_lesson_has_a_widget_and_each_claim_has_its_cell(path):
+    cells = read(path).cells
+    assert any("inflight.explore(" in cell.source for cell in cells)
+    claims = importlib.import_module(f"support.claims.lesson_{path.stem[:2]}")
+    claimed = {
+        name.removeprefix("claim_").replace("_", "-") for name in vars(claims) if name.startswith("claim_")
+    }
+    assert claimed <= {cell.id for cell in cells}

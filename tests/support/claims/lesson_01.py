@@ -1,0 +1,53 @@
+from pytest import approx
+
+from inflight.trace.model import Kind
+from support.claims import last_wait, length, moved, named, numbers, span, waiting_lines, work
+
+
+def claim_launch_only(cell):
+    assert numbers(cell)[0] < 2
+    assert cell.recording.trace.host_end < work(cell.recording)[0].end
+
+
+def claim_honest(cell):
+    assert numbers(cell)[0] == approx(20, abs=2)
+
+
+def claim_earlier_work(cell):
+    assert numbers(cell)[0] == approx(20, abs=2)
+
+
+def claim_together(cell):
+    kernel, cpu = named(cell.recording, "spin", "CPU work")
+    assert cpu.host_end < kernel.end <= last_wait(cell.recording).host_end + 0.05
+
+
+def claim_in_turn(cell):
+    kernel, cpu = named(cell.recording, "spin", "CPU work")
+    assert cpu.host_end <= kernel.start
+
+
+def claim_explore(cell):
+    hidden, showing = (moved(cell, cpu_ms=ms) for ms in (8, 20))
+    assert last_wait(hidden).host_start < work(hidden)[-1].end
+    assert last_wait(showing).host_start > work(showing)[-1].end
+
+
+def claim_first_call(cell):
+    first, *later = numbers(cell)
+    assert first > 10 * max(later)
+    assert sum(op.kind is Kind.COMPILE for op in cell.recording.ops) == 1
+
+
+def claim_row_by_row(cell):
+    assert len(work(cell.recording)) == 200
+    assert sum(map(length, work(cell.recording))) < span(cell.recording) / 2
+
+
+def claim_gaps(cell):
+    assert cell.variables["row_by_row"].duration > 10 * cell.variables["all_at_once"].duration
+
+
+def claim_full_queue(cell):
+    assert waiting_lines(cell.recording) == {4}
+    assert not any(op.kind is Kind.SYNC for op in cell.recording.ops)

@@ -1,0 +1,62 @@
+from inflight.trace.model import Kind
+from support.claims import is_clean, last_wait, moved, named, numbers, span, waiting_lines
+
+
+def claim_too_early(cell):
+    assert numbers(cell) == [0]
+    assert [race.lines for race in cell.recording.races] == [(4, 5)]
+
+
+def claim_sleep(cell):
+    assert numbers(cell) == [7]
+    assert [race.lines for race in cell.recording.races] == [(4, 6)]
+
+
+def _finished_in_wait(cell):
+    assert is_clean(cell.recording)
+    assert numbers(cell) == [7]
+    jobs = named(cell.recording, "compute x", "our next job", "their job")
+    return [job.end < last_wait(cell.recording).host_end + 0.05 for job in jobs]
+
+
+def claim_device_wait(cell):
+    assert _finished_in_wait(cell) == [True, True, True]
+
+
+def claim_stream_wait(cell):
+    assert _finished_in_wait(cell) == [True, True, False]
+
+
+def claim_event_wait(cell):
+    assert _finished_in_wait(cell) == [True, False, False]
+
+
+def claim_poll(cell):
+    assert is_clean(cell.recording)
+    assert cell.variables["chores"] >= 1
+    assert not waiting_lines(cell.recording)
+
+
+def claim_callback(cell):
+    assert is_clean(cell.recording)
+    assert "straight away: []" in cell.printed
+    assert cell.variables["seen"] == [7]
+
+
+def claim_hidden(cell):
+    assert waiting_lines(cell.recording) == {5, 7, 11}
+    assert not any(op.kind is Kind.COMPILE for op in cell.recording.ops)
+
+
+def claim_free(cell):
+    job, free = named(cell.recording, "their job", "free")
+    assert waiting_lines(cell.recording) == {5}
+    assert free.host_start < job.end < free.host_end + 0.05
+
+
+def claim_explore(cell):
+    every_step, every_fourth, once = (span(moved(cell, look_every=every)) for every in (1, 4, 24))
+    assert every_step - every_fourth > every_fourth - once > 0
+    polling = moved(cell, look_every=1, how="poll")
+    assert is_clean(polling)
+    assert span(polling) > 0.9 * every_step

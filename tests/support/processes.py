@@ -1,0 +1,41 @@
+import importlib.metadata
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from inflight.sim.install import INHERITED_PROFILE
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def clean_environment(**variables):
+    """As a user's shell has it, without the stand-ins that this process passes on. None unsets."""
+    environment = {**os.environ, INHERITED_PROFILE: None, **variables}
+    return {name: str(value) for name, value in environment.items() if value is not None}
+
+
+def python(*arguments, cwd=None, timeout=300, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    environment = clean_environment(**variables)
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=timeout)
+
+
+def script(folder, source, name="program.py"):
+    path = folder / name
+    path.write_text(textwrap.dedent(source).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def require(available, what):
+    """CI installs everything, so there a missing tool is a failure."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def require_gpu_libraries():
+    installed = {distribution.name for distribution in importlib.metadata.distributions()}
+    require({"cupy-cuda13x", "numba-cuda"} <= installed, "the GPU libraries (the gpu extra), though no GPU")
