@@ -1,13 +1,13 @@
 """The notebooks as files."""
 
-import importlib
+import importlib.util
 import re
 import runpy
 
 import nbformat
 import pytest
 from support.nbval_runner import notebooks_in, read
-from support.processes import ROOT
+from support.processes import ROOT, python, require
 
 from inflight.checks.labs import EXERCISES
 
@@ -49,3 +49,16 @@ def test_a_lesson_has_a_widget_and_each_claim_has_its_cell(path):
         name.removeprefix("claim_").replace("_", "-") for name in vars(claims) if name.startswith("claim_")
     }
     assert claimed <= {cell.id for cell in cells}
+
+
+@pytest.mark.parametrize("path", notebooks_in("notebooks"), ids=lambda path: path.stem)
+def test_a_lesson_passes_ruff_with_its_timeline_cells(path, tmp_path):
+    require(importlib.util.find_spec("ruff"), "ruff (the dev extra)")
+    notebook = read(path)
+    for cell in notebook.cells:
+        cell.source = re.sub(r"^%%timeline (\w+)", r"\1 = None", cell.source).removeprefix("%%timeline\n")
+    nbformat.write(notebook, tmp_path / path.name)
+    result = python(
+        "-m", "ruff", "check", "--no-cache", "--config", ROOT / "pyproject.toml", tmp_path / path.name
+    )
+    assert result.returncode == 0, result.stdout

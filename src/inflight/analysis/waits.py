@@ -11,7 +11,7 @@ from inflight.trace.model import QUEUED, Kind, Op, Trace
 
 # Queueing takes microseconds, so a launch this long was held up: by a full queue, or by something else.
 _HELD_MS, _SLOW_MS = 0.03, 1.0
-_NEARLY_FULL = 900
+_NEARLY_FULL = 500
 
 
 class Wait(NamedTuple):

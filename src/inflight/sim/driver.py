@@ -104,7 +104,7 @@ class Driver:
         if any(size > most for size, most in zip(launch.grid, _LARGEST_GRID, strict=True)):
             return f"a grid is at most {_LARGEST_GRID}, not {launch.grid}"
         if launch.shared_bytes > MOST_SHARED_BYTES:
-            return f"a block has at most {MOST_SHARED_BYTES:,} bytes of shared memory, not {launch.shared_bytes:,}"
+            return f"a block's shared memory is at most {MOST_SHARED_BYTES} bytes, not {launch.shared_bytes}"
         if not self.engine.multiprocessors.fits(threads, launch.shared_bytes):
             return "one block does not fit on a multiprocessor of this profile"
         return None

@@ -40,8 +40,10 @@ class Engine:
         return float(self.env.now)
 
     def advance(self, ms: float) -> None:
-        if self.now + ms > self.now:
-            self.env.run(self.now + ms)
+        if ms > 0:
+            elapsed = self.env.timeout(ms)
+            while not elapsed.processed:
+                self.env.step()
 
     def finish(self, events: Iterable[simpy.Event]) -> bool:
         """Run until all the events have happened. True if that took any time."""

@@ -49,5 +49,5 @@ def claim_gaps(cell):
 
 
 def claim_full_queue(cell):
-    assert waiting_lines(cell.recording) == {4}
+    assert waiting_lines(cell.recording) == {4}, cell.recording.summary()
     assert not any(op.kind is Kind.SYNC for op in cell.recording.ops)
