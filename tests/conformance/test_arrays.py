@@ -14,6 +14,9 @@ UNARY = """abs absolute negative positive sign square sqrt reciprocal exp exp2 e
 BINARY = """add subtract multiply divide true_divide floor_divide remainder mod power maximum minimum hypot
     arctan2 equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor"""
 BITWISE = "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
+DTYPES = (
+    "bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
+)
 REDUCTIONS = "sum prod min max mean std var any all argmin argmax"
 
 EXPRESSIONS = [
@@ -147,6 +150,20 @@ def test_statement(statement):
     assert touches(recording, names[target], {Mode.WRITE, Mode.UPDATE})
 
 
+@pytest.mark.parametrize("name", DTYPES.split())
+def test_dtype(name):
+    ones = cp.ones(3, getattr(cp, name))
+    assert_same(ones * ones, np.ones(3, cp.dtype(name)))
+
+
+def test_constants_and_flags():
+    assert (cp.e, cp.inf, cp.newaxis, np.isnan(cp.nan)) == (np.e, np.inf, None, True)
+    assert (cp.empty((2, 3)).flags.c_contiguous, cp.empty((2, 3), order="F").flags.f_contiguous) == (
+        True,
+        True,
+    )
+
+
 def test_conversions_to_the_host():
     x = on_device(np.float32([1.5, 0, 3]))
     assert (float(x[0]), int(x[2]), bool(x[1]), x[0].item(), x.tolist()) == (1.5, 3, False, 1.5, [1.5, 0, 3])
@@ -168,6 +185,7 @@ def test_pinned_arrays_are_numpy_arrays():
     ]
     assert all(isinstance(a, np.ndarray) and (a.shape, a.dtype) == (model.shape, model.dtype) for a in made)
     assert not made[-1].any()
+    assert cupyx.zeros_pinned(2).tolist() == [0, 0]
 
 
 def test_random_numbers_follow_their_seed_and_distribution():

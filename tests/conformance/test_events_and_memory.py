@@ -181,6 +181,15 @@ def test_cupys_runtime_calls():
     assert cp.cuda.is_available()
 
 
+def test_the_runtimes_constants_and_its_one_device():
+    kinds = [runtime.memcpyHostToHost, runtime.memcpyDeviceToDevice, runtime.memcpyDefault]
+    handles = [runtime.streamDefault, runtime.streamLegacy, runtime.streamPerThread]
+    assert (kinds, handles, bindings.cudaStreamDefault) == ([0, 3, 4], [0, 1, 2], 0)
+    with pytest.raises(runtime.CUDARuntimeError, match="cudaErrorInvalidDevice"):
+        runtime.setDevice(99)
+    assert cp.cuda.Device().use().id == 0
+
+
 def test_the_runtime_through_cuda_bindings():
     success, not_ready = bindings.cudaError_t.cudaSuccess, bindings.cudaError_t.cudaErrorNotReady
     x, back = on_device(np.arange(4, dtype=np.uint8)), cupyx.zeros_pinned(4, np.uint8)

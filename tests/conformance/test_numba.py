@@ -11,6 +11,8 @@ from support.tracing import kernels, on_device, traced
 import inflight
 from inflight.trace.model import Kind, Mode
 
+PRIMES = np.array([2, 3, 5])
+
 
 @cuda.jit(device=True)
 def length(x, y):
@@ -51,8 +53,11 @@ def intrinsics(out):
     pair = cuda.local.array(2, float32)
     pair[0], pair[1] = cuda.fma(2.0, 3.0, 1.0), cuda.selp(cuda.laneid == 0, 5, 6)
     cuda.threadfence()
+    cuda.threadfence_block()
+    cuda.threadfence_system()
     out[0], out[1], out[2], out[3] = pair[0], pair[1], cuda.gridDim.x + cuda.warpsize, cuda.cbrt(27.0)
     out[4], out[5], out[6] = cuda.popc(7), cuda.ffs(8), cuda.clz(np.int32(1))
+    out[7] = cuda.brev(np.uint32(1 << 30)) + cuda.const.array_like(PRIMES)[2]
 
 
 def test_a_kernel_with_a_device_function_and_a_scalar():
@@ -80,9 +85,9 @@ def test_a_two_dimensional_grid():
 
 
 def test_intrinsics():
-    out = cp.zeros(7, np.float32)
+    out = cp.zeros(8, np.float32)
     intrinsics[1, 1](out)
-    assert out.tolist() == [7, 5, 33, 3, 3, 4, 31]
+    assert out.tolist() == [7, 5, 33, 3, 3, 4, 31, 7]
 
 
 def test_forall_covers_every_element():

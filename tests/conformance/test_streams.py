@@ -168,6 +168,13 @@ def test_a_numba_stream_can_become_a_cupy_stream():
     assert len(recording.streams) == 1
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_handles_of_cupys_streams():
+    stream = cp.cuda.Stream()
+    assert (stream.device_id, cp.cuda.ExternalStream(stream.ptr).ptr) == (0, stream.ptr)
+    assert (cp.cuda.Stream.null.ptr, cp.cuda.Stream.ptds.ptr) == (0, 2)
+
+
 def test_lanes_are_named_after_variables():
     left, pool = cp.cuda.Stream(), independent_streams()
     with inflight.record() as recording:

@@ -1,0 +1,54 @@
+"""What can be asked of the real libraries without a GPU."""
+
+import inspect
+import json
+
+from support import real_libraries
+from support.nbval_runner import notebooks_in
+from support.processes import python, require_gpu_libraries
+from support.subset import public_names
+
+# These take further options, which the stand-ins refuse by name.
+SHORTER = {"cupy.matmul"}
+ON_INSTANCES = ["cupy.cuda.Stream.device_id", "cupy.cuda.Event.ptr"]  # which take a GPU to make
+
+
+def ask(question, *arguments):
+    require_gpu_libraries()
+    result = python(real_libraries.__file__, question, *arguments)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout.splitlines()[-1])
+
+
+def test_the_stand_ins_have_the_real_names_and_signatures():
+    ours = public_names()
+    real = ask("signatures", *ours)
+    assert [name for name in ours if real[name] == "missing"] == ON_INSTANCES
+    compared = {
+        name: real_libraries.parameters_of(value)
+        for name, value in ours.items()
+        if real[name] is not None and name not in SHORTER and is_ours_to_declare(value)
+    }
+    assert len(compared) > 180
+    assert compared == {name: real[name] for name in compared}
+
+
+def is_ours_to_declare(value):
+    """Functions, and the classes that learners construct; not NumPy's types, ufuncs or a kernel's intrinsics."""
+    if inspect.isclass(value):
+        return value.__name__ in ("Stream", "ExternalStream", "Event", "Device", "MemoryPool")
+    return inspect.isfunction(value) or inspect.ismethod(value)
+
+
+def test_every_kernel_of_the_course_compiles_to_ptx():
+    notebooks = notebooks_in("notebooks") + notebooks_in("solutions")
+    compiled = ask("ptx", *notebooks)
+    assert {"who_am_i", "cube", "halve", "square", "inflight_spin"} <= set(compiled)
+    assert all(".entry" in code and ".target sm_90" in code for code in compiled.values())
+    assert "%globaltimer" in compiled["inflight_spin"]
+
+
+def test_numbas_arguments_lie_where_the_decoder_looks():
+    layout = ask("argument_layout")
+    assert layout["arrays"] == [["table", 2, 5, 9], ["pair", 4, 14, 16], ["out", 4, 24, 26]]
+    assert len(layout["sizes"]) == 27

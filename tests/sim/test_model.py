@@ -1,0 +1,139 @@
+"""The simulator's clock. Its times are computed, so these tests do not depend on the machine."""
+
+import threading
+
+import cupy as cp
+import cupyx
+import numpy as np
+import pytest
+from numba import cuda
+from support.tracing import independent_streams, kernels, traced
+
+import inflight
+from inflight.errors import KernelError, OutOfBoundsError, TraceError
+from inflight.trace import journal
+from inflight.trace.model import MAX_OPS
+
+pytestmark = pytest.mark.sim
+
+
+@cuda.jit
+def iterate(x, rounds):
+    i = cuda.grid(1)
+    if i < x.size:
+        v = x[i]
+        for _ in range(rounds):
+            v = v * 0.999 + 0.001
+        x[i] = v
+
+
+@cuda.jit
+def unguarded(x):
+    x[cuda.grid(1)] = 1
+
+
+@pytest.mark.parametrize(("threads", "rounds", "h100_ms"), [(256, 100_000, 1.14), (1 << 20, 1000, 0.28)])
+def test_a_kernels_length_follows_its_counted_operations(threads, rounds, h100_ms):
+    x = cp.zeros(threads, np.float32)
+    with inflight.record() as recording:
+        iterate[threads // 256, 256](x, rounds)
+    (kernel,) = kernels(recording)
+    assert kernel.end - kernel.start == pytest.approx(h100_ms, rel=0.15)
+
+
+@pytest.mark.parametrize(("nbytes", "h100_gbs"), [(1 << 16, 5.68), (1 << 20, 36.0), (1 << 24, 53.0)])
+def test_an_upload_with_its_wait_runs_at_the_h100s_rate(nbytes, h100_gbs):
+    x, source = cp.empty(nbytes, np.uint8), cupyx.empty_pinned(nbytes, np.uint8)
+    recording = traced(lambda: (x.set(source), cp.cuda.Stream.null.synchronize()))
+    assert nbytes / recording.duration / 1e6 == pytest.approx(h100_gbs, rel=0.2)
+
+
+def test_two_uploads_share_one_engine():
+    x, source = cp.empty((2, 1 << 22), np.uint8), cupyx.empty_pinned(1 << 22, np.uint8)
+    streams = independent_streams()
+    first, second = traced(lambda: [x[k].set(source, stream=streams[k]) for k in (0, 1)]).ops
+    assert second.start >= first.end
+
+
+def test_a_program_takes_the_same_time_in_every_run():
+    x = cp.ones(1000)
+    durations = [traced(lambda: (inflight.spin(1), float((x * 2).sum()))).duration for _ in range(2)]
+    assert durations[0] == pytest.approx(durations[1], abs=1e-6)
+
+
+def test_a_long_poll_takes_few_steps():
+    with inflight.record() as recording:
+        inflight.spin(5000)
+        while not cp.cuda.Stream.null.done:
+            pass
+    assert sum(op.repeats for op in recording.ops) < 200
+    assert recording.duration == pytest.approx(5000, abs=0.1)
+
+
+def test_a_fault_comes_late_once_and_names_the_kernel():
+    x = cp.zeros(10)
+    inflight.spin(1)
+    unguarded[1, 32](x)
+    with pytest.raises(OutOfBoundsError, match="unguarded"):
+        cuda.synchronize()
+    assert float(cp.ones(2).sum()) == 2
+
+
+def test_a_kernel_that_cannot_be_compiled_fails_at_its_launch():
+    @cuda.jit
+    def returns(x):
+        return x[0]
+
+    with pytest.raises(KernelError, match="returns"):
+        returns[1, 1](cp.zeros(1))
+
+
+def test_a_host_that_awaits_its_callback_is_not_left_hanging():
+    called = threading.Event()
+    inflight.spin(5)
+    cp.cuda.Stream.null.launch_host_func(lambda _: called.set(), None)
+    assert called.wait(timeout=30)
+
+
+def test_a_callback_may_not_call_cuda(capsys):
+    cp.cuda.Stream.null.launch_host_func(cp.zeros, 4)
+    cuda.synchronize()
+    assert "must not make CUDA calls" in capsys.readouterr().err
+
+
+def test_new_streams_do_not_make_the_pool_grow_without_end():
+    def redraw():
+        with cp.cuda.Stream():
+            cp.empty(1 << 20)
+
+    totals = []
+    for _ in range(3):
+        traced(redraw)
+        totals.append(cp.get_default_memory_pool().total_bytes())
+    assert totals[1] == totals[2]
+
+
+def test_a_trace_past_the_limit_is_refused_and_the_next_one_works(monkeypatch):
+    assert MAX_OPS >= 200_000
+    monkeypatch.setattr(journal, "MAX_OPS", 50)
+    with pytest.raises(TraceError, match="at most 250,000 operations"), inflight.record():
+        for _ in range(51):
+            inflight.spin(0)
+    assert len(traced(lambda: inflight.spin(0)).ops) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: inflight.spin(-1), "from 0 to"),
+        (lambda: inflight.spin(float("nan")), "from 0 to"),
+        (lambda: inflight.spin("5"), "number of milliseconds"),
+        (lambda: inflight.spin(1, blocks=0), "blocks must be"),
+        (lambda: inflight.spin(1, 7), "CuPy or Numba stream"),
+        (lambda: inflight.spin(1000, blocks=10**6), "hold the GPU"),
+        (lambda: inflight.cpu_work(1e9), "from 0 to"),
+    ],
+)
+def test_timed_work_refuses_bad_lengths(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()

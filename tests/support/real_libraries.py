@@ -1,0 +1,111 @@
+"""Run in a child that has the real CuPy and numba-cuda, though no GPU. Prints JSON."""
+
+import importlib
+import inspect
+import json
+import re
+import sys
+
+import nbformat
+
+# Where the real libraries keep the classes that have no public name.
+PRIVATE_CLASSES = {
+    "numba.cuda.Stream": "numba.cuda.cudadrv.driver.Stream",
+    "numba.cuda.Event": "numba.cuda.cudadrv.driver.Event",
+    "numba.cuda.DeviceNDArray": "numba.cuda.cudadrv.devicearray.DeviceNDArray",
+    "numba.cuda.CUDADispatcher": "numba.cuda.dispatcher.CUDADispatcher",
+}
+
+
+def resolve(name):
+    for public, private in PRIVATE_CLASSES.items():
+        name = name.replace(f"{public}.", f"{private}.")
+    parts = name.split(".")
+    found = importlib.import_module(parts[0])
+    for count, part in enumerate(parts[1:], start=2):
+        found = (
+            getattr(found, part) if hasattr(found, part) else importlib.import_module(".".join(parts[:count]))
+        )
+    return found
+
+
+def parameters_of(function):
+    """Such as ["shape", "order='C'", "*", "copy=None"], or None where there is no telling."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        # Cython puts the signature in the docstring, with C types before the names.
+        line = re.match(
+            r"[\w.]+\((.*?)\)( -> .*)?$", (getattr(function, "__doc__", "") or "").strip().partition("\n")[0]
+        )
+        if not line:
+            return None
+        return [part.split()[-1] for part in line[1].split(", ") if part not in ("", "self")]
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"]
+    text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
+    return [part for part in text[1:-1].split(", ") if part]
+
+
+def signatures(names):
+    answers = {}
+    for name in names:
+        try:
+            answers[name] = parameters_of(resolve(name))
+        except (AttributeError, ImportError):
+            answers[name] = "missing"
+    return answers
+
+
+def kernels_in(notebook_path):
+    from numba import cuda
+
+    for cell in nbformat.read(notebook_path, as_version=4).cells:
+        for source in re.findall(
+            r"^@cuda\.jit.*\ndef .*\n(?:    .*\n|\n)+", cell.source + "\n", re.MULTILINE
+        ):
+            namespace = {"cuda": cuda}
+            exec(source, namespace)
+            yield namespace[re.search(r"def (\w+)", source)[1]]
+
+
+def ptx(notebooks):
+    from cupy.cuda import nvrtc
+    from numba import cuda, float32
+
+    from inflight.checks.labs import kernels as given
+    from inflight.gpu.spin import SPIN_KERNEL, SPIN_SOURCE
+
+    found = [kernel for path in notebooks for kernel in kernels_in(path)]
+    found += [value for value in vars(given).values() if hasattr(value, "py_func")]
+    answers = {}
+    for kernel in found:
+        types = tuple(float32[::1] for _ in inspect.signature(kernel.py_func).parameters)
+        answers[kernel.py_func.__name__] = cuda.compile_ptx(kernel.py_func, types, cc=(9, 0))[0]
+    program = nvrtc.createProgram(SPIN_SOURCE, "spin.cu", [], [])
+    nvrtc.compileProgram(program, ["--gpu-architecture=compute_90"])
+    answers[SPIN_KERNEL] = nvrtc.getPTX(program).decode()
+    return answers
+
+
+def argument_layout(_):
+    """How many parameters Numba's PTX has for a mixed signature, and where we look for the arrays."""
+    from numba import cuda
+    from numba.cuda import types
+
+    from inflight.gpu.numba_hooks import describe
+
+    def mixed(scale, table, pair, phase, out):
+        out[0] = scale * table[0, 0] + pair[0][0] + pair[1] + phase.real
+
+    vector = types.float32[::1]
+    kinds = (types.float64, types.int16[:, :], types.Tuple((vector, types.int32)), types.complex64, vector)
+    code = cuda.compile_ptx(mixed, kinds, cc=(9, 0))[0]
+    parameters = describe(mixed, kinds).parameters
+    return {
+        "sizes": re.findall(r"\.param (?:\.align \d+ )?\.(\w+) .*_param_\d+", code),
+        "arrays": [[p.name, p.itemsize, p.slots[0][0], p.slots[-1][0]] for p in parameters],
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](sys.argv[2:])))

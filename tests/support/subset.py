@@ -1,0 +1,17 @@
+from inflight.sim.modules import CONTENTS
+from inflight.sim.numba.arrays import DeviceNDArray
+from inflight.sim.numba.kernels import CUDADispatcher
+from inflight.sim.numba.streams import Event, Stream
+
+
+def public_names():
+    """Every name in the simulator's subset, methods included, with its stand-in."""
+    names = {f"{module}.{name}": value for module, make in CONTENTS.items() for name, value in make().items()}
+    classes = {
+        name: value for name, value in names.items() if hasattr(value, "_real_name") and type(value) is type
+    }
+    del classes["cupy.cuda.ExternalStream"]  # its methods are Stream's
+    classes |= {kind._real_name: kind for kind in (DeviceNDArray, CUDADispatcher, Event, Stream)}
+    for owner, kind in classes.items():
+        names |= {f"{owner}.{name}": getattr(kind, name) for name in dir(kind) if not name.startswith("_")}
+    return names
