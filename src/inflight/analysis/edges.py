@@ -37,7 +37,7 @@ def edges(trace: Trace) -> list[Edge]:
         if op.stream == legacy:
             while unfenced:
                 _extend(frontier, frontiers[unfenced.pop()], Cause.DEFAULT_STREAM)
-        elif trace.streams[op.stream].kind is not StreamKind.NON_BLOCKING and op.stream not in unfenced:
+        elif trace.streams[op.stream].kind.is_blocking and op.stream not in unfenced:
             _extend(frontier, frontiers.get(legacy, {}), Cause.DEFAULT_STREAM)
             unfenced.add(op.stream)
 

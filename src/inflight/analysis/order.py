@@ -129,7 +129,7 @@ class _Stamper:
         if kind is StreamKind.LEGACY and self.unfenced:
             known = _after(known, self.unfenced.values())
             self.unfenced = {}
-        elif kind in (StreamKind.BLOCKING, StreamKind.PER_THREAD):
+        elif kind.is_blocking:
             known = _after(known, [self.legacy])
         if op.kind is Kind.WAIT:
             known = _after(known, [self.events.get(op.event)])
@@ -138,7 +138,7 @@ class _Stamper:
         self.tails[stream] = self.undrained[stream] = stamp
         if kind is StreamKind.LEGACY:
             self.legacy = stamp
-        elif kind is not StreamKind.NON_BLOCKING:
+        elif kind.is_blocking:
             self.unfenced[stream] = stamp
         self._retire_if_last(op, stream)
 

@@ -34,6 +34,7 @@ class Kind(StrEnum):
     ALLOC = "alloc"
     FREE = "free"
     # The host alone.
+    REPLAY = "replay"  # a graph's launch. Its work follows, as operations of its own
     HOST_ACCESS = "host-access"
     CPU = "cpu"
     COMPILE = "compile"
@@ -59,6 +60,12 @@ class StreamKind(StrEnum):
     BLOCKING = "blocking"
     NON_BLOCKING = "non-blocking"
     PER_THREAD = "per-thread"
+    GRAPH = "graph"  # a side branch of a replayed graph
+
+    @property
+    def is_blocking(self) -> bool:
+        """Whether it takes turns with the default stream."""
+        return self in (StreamKind.BLOCKING, StreamKind.PER_THREAD)
 
 
 class Direction(StrEnum):
@@ -119,6 +126,7 @@ class Access(NamedTuple):
     mode: Mode
     name: str = ""  # a kernel's parameter
     exact: bool = True  # False: perhaps only a part of the region, chosen by offsets or data
+    fresh: bool = False  # the first use since CuPy's pool handed the block out
 
 
 class Transfer(NamedTuple):
@@ -158,6 +166,7 @@ class Op(NamedTuple):
     unchecked: str | None = None  # why its reads and writes are not all known
     implicit: bool = False  # an event call that a library made for its own ends
     parent: int | None = None  # the callback that this ran in
+    replay: int | None = None  # the graph launch that queued this; `source` is where it was captured
     value: float | None = None  # a timer's reading
     since: int | None = None  # a timer between two events runs from `since` to `event`
     overhead: float = 0.0  # time that tracing added just before `host_start`
