@@ -33,9 +33,9 @@ def has_cuda_13_driver() -> bool:
 
 
 def fingerprint() -> str:
-    """The folder counts too: the environment refers to it by its path."""
+    """The folder and the Python behind .venv count too: the environment breaks when either moves."""
     pins = b"".join((ROOT / name).read_bytes() for name in ("constraints.txt", "pyproject.toml"))
-    return hashlib.sha256(pins + os.fsencode(ROOT)).hexdigest()
+    return hashlib.sha256(pins + os.fsencode(ROOT) + os.fsencode(os.path.realpath(PYTHON))).hexdigest()
 
 
 def installed_extras() -> set[str] | None:
@@ -52,9 +52,11 @@ def run_or_exit(command: list[str], advice: str) -> None:
         sys.exit(f"course.py: {advice}")
 
 
-def has_pip() -> bool:
-    command = [str(PYTHON), "-m", "pip", "--version"]
-    return PYTHON.exists() and subprocess.run(command, capture_output=True).returncode == 0
+def works(*arguments: str) -> bool:
+    try:
+        return subprocess.run([str(PYTHON), *arguments], capture_output=True).returncode == 0
+    except OSError:
+        return False
 
 
 def set_up(extras: set[str]) -> None:
@@ -64,7 +66,9 @@ def set_up(extras: set[str]) -> None:
     extras |= installed or set()
     size = "a few GB with the GPU libraries" if "gpu" in extras else "a minute or two"
     print(f"Installing the course into {VENV} (once; {size})...", file=sys.stderr, flush=True)
-    if not has_pip():
+    STAMP.unlink(missing_ok=True)  # an interrupted change leaves neither the old pins nor the new
+    # Some tools make environments without pip, and those must not be cleared for it.
+    if not (works("-m", "pip", "--version") or works("-m", "ensurepip")):
         run_or_exit(
             [sys.executable, "-m", "venv", "--clear", str(VENV)],
             "could not create .venv. On Debian and Ubuntu, install the python3-venv package.",
@@ -73,7 +77,8 @@ def set_up(extras: set[str]) -> None:
     pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     run_or_exit(
         [*pip, "--constraint", "constraints.txt", "--editable", project],
-        "the installation failed, for the reason above. Running this again resumes it.",
+        "the installation failed, for the reason above. Running this again resumes it."
+        + (" With INFLIGHT_DEVICE=sim, the GPU libraries are left out." if "gpu" in extras else ""),
     )
     STAMP.write_text(json.dumps({"fingerprint": fingerprint(), "extras": sorted(extras)}), encoding="utf-8")
 
@@ -94,14 +99,20 @@ def main(arguments: list[str]) -> None:
         sys.exit(
             "course.py: In Flight needs Python 3.11, 3.12 or 3.13, and this is " + sys.version.split()[0]
         )
-    extras = {"gpu"} if has_cuda_13_driver() else set()
+    simulated = os.environ.get("INFLIGHT_DEVICE", "").strip().lower() == "sim" and "--gpu" not in arguments
+    extras = {"gpu"} if not simulated and has_cuda_13_driver() else set()
     if arguments[:1] == ["test"]:
         if "--gpu" in arguments and not extras:
             sys.exit(
                 "course.py: --gpu needs an NVIDIA driver for CUDA 13 (580 or newer), and none was found."
             )
         extras.add("test")
-    set_up(extras)
+    try:
+        set_up(extras)
+    except KeyboardInterrupt:
+        sys.exit("course.py: interrupted. Running this again resumes the installation.")
+    except OSError as error:
+        sys.exit(f"course.py: could not set up .venv: {error}")
     command = [str(PYTHON), "-P", "-m", *command_for(arguments)]
     if os.name == "nt":  # where exec would return the prompt while the command runs on
         sys.exit(subprocess.call(command))

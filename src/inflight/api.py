@@ -6,7 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
@@ -22,14 +22,13 @@ def setup(*, profile: str | os.PathLike[str] | None = None) -> None:
 
     `profile` asks for the simulator, with the constants of a shipped profile's name or of a file.
     """
-    first = not session.is_started()
     started = session.start(profile)
     device = started.backend.device
     if device.simulated:
         print(f"In Flight is using the simulator ({device.name}), because {started.choice.reason}.")
     else:
         print(f"In Flight is using a real GPU: {device.name}.")
-    if first and started.imported_early:
+    if session.take_early_import():
         print(_late_setup(device.simulated, sys._getframe(1).f_globals))
     if "IPython" in sys.modules:
         from inflight.jupyter.magics import register
@@ -45,7 +44,8 @@ def _late_setup(simulated: bool, namespace: dict[str, Any]) -> str:
         return note + "Kernels compiled and pinned arrays made so far cannot be checked for races."
     for name, value in list(namespace.items()):
         if isinstance(value, ModuleType) and session.is_displaced(value):
-            namespace[name] = importlib.import_module(value.__name__)
+            with suppress(ImportError):  # outside the simulator's subset
+                namespace[name] = importlib.import_module(value.__name__)
     return note + "Their modules now mean the simulator; define again whatever you made with them."
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import io
+import os
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +34,7 @@ def start(
     """Copy the lessons and labs to DIR, never overwriting a file, and open lesson 00."""
     from inflight.cli import workspace
 
+    folder = Path(os.path.expanduser(folder))
     copied, kept = workspace.copy_course(folder)
     print(f"{folder}: {copied} notebooks copied, {kept} already there and left as they are.", flush=True)
     if launch:
@@ -55,6 +59,8 @@ def trace(
 ) -> None:
     """Run an unmodified script and report its races.
 
+    Put -- before the script's own arguments if any is spelled like an option below.
+
     Exits with 0 for no race, 1 for a race, 2 if it could not run, and 3 if a race cannot be ruled out.
     """
     from inflight.cli.tracing import trace_script
@@ -63,8 +69,13 @@ def trace(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a file name's letters
     try:
         app(prog_name="inflight")
     except InflightError as error:
         print(f"inflight: {error}", file=sys.stderr)
+        sys.exit(COULD_NOT_RUN)
+    except Exception:  # Python would exit with 1, which means a race
+        traceback.print_exc()
         sys.exit(COULD_NOT_RUN)

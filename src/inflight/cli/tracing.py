@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import runpy
+import os
 import sys
-import threading
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 from inflight.analysis.findings import POSSIBLE_RACE, analyse
 from inflight.cli import COULD_NOT_RUN
+from inflight.cli.scripts import Script, flush_output
 from inflight.errors import InflightError
 from inflight.recorder import session
 from inflight.recorder.recording import recording
 from inflight.trace import disk, files
-from inflight.trace.source import describe_error
+from inflight.trace.model import Trace
 from inflight.views.recording import Recording
 
 NO_RACE, RACE, UNDECIDED = 0, 1, 3
@@ -27,80 +26,82 @@ _WRITERS: dict[str, Callable[[Recording, Path], None]] = {
 }
 
 
-def trace_script(script: Path, arguments: list[str], **wanted: Path | None) -> int:
-    # The script may change the working directory.
-    outputs = {kind: path.absolute() for kind, path in wanted.items() if path is not None}
-    _require_usable(script, list(outputs.values()))
+def trace_script(path: Path, arguments: list[str], **wanted: Path | None) -> int:
+    # The script may change the working directory, and close or redirect its output.
+    outputs = {kind: disk.as_path(file).absolute() for kind, file in wanted.items() if file is not None}
+    terminal, encoding = os.dup(1), sys.stdout.encoding
+    _require_script(path)
+    _require_outputs(list(outputs.values()), path)
     started = session.start()
     if started.backend.device.simulated:
         print(f"inflight: using the simulator, because {started.choice.reason}.", file=sys.stderr)
 
-    results: list[Recording] = []
-    completed = _run(
-        script, arguments, lambda trace: results.append(Recording(analyse(trace), title=script.name))
-    )
-    if not results or not (completed or results[0].ops):
+    script = Script(path, arguments)
+    traces: list[Trace] = []
+    try:
+        with recording(traces.append):
+            script.run()
+    except (InflightError, KeyboardInterrupt) as error:
+        if not script.failed:  # the first error is the cause
+            script.report(error)
+    if not traces or (script.failed and not traces[0].ops):
         return COULD_NOT_RUN
-    (result,) = results
-    sys.stdout.flush()
-    print(
-        "\n--- inflight: " + ("the script's trace" if completed else "the trace up to the error"),
-        file=sys.__stdout__,
-    )
-    print(result.summary(), file=sys.__stdout__, flush=True)
-    for kind, path in outputs.items():
-        _WRITERS[kind](result, path)
-    if not completed:
-        return COULD_NOT_RUN
+
+    result = Recording(analyse(traces[0]), title=path.name)
+    flush_output()
+    try:
+        with open(terminal, "w", encoding=encoding, errors="replace") as report:
+            report.write(_report(result, script))
+    except BrokenPipeError:  # a reader such as `head` has left, which must not change the exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    for kind, file in outputs.items():
+        _WRITERS[kind](result, file)
+    return COULD_NOT_RUN if script.failed else _verdict(result)
+
+
+def _report(result: Recording, script: Script) -> str:
+    heading = "the trace up to the error" if script.failed else "the script's trace"
+    report = f"\n--- inflight: {heading}\n{result.summary()}\n"
+    if script.started_processes:
+        report += "The script started other processes. Their work is neither traced nor checked.\n"
+    return report
+
+
+def _verdict(result: Recording) -> int:
     if result.races:
         return RACE
     return UNDECIDED if result.unchecked or any(f.kind == POSSIBLE_RACE for f in result.findings) else NO_RACE
 
 
-def _require_usable(script: Path, outputs: list[Path]) -> None:
-    if not script.is_file():
-        raise InflightError(
-            f"Cannot run {script}: {'it is a folder' if script.is_dir() else 'there is no such file'}."
-        )
-    if script.suffix == ".ipynb":
-        raise InflightError(f"{script} is a notebook. There, put %%timeline at the top of a cell.")
-    taken = {script.resolve()}
+def _require_script(path: Path) -> None:
+    if not os.path.isfile(path):
+        if str(path).startswith("-"):
+            raise InflightError(f"There is no option {path}. `inflight trace --help` lists them.")
+        problem = "it is a folder" if os.path.isdir(path) else "there is no such file"
+        raise InflightError(f"Cannot run {path}: {problem}.")
+    if path.suffix.lower() == ".ipynb":
+        raise InflightError(f"{path} is a notebook. There, put %%timeline at the top of a cell.")
+    if not os.access(path, os.R_OK):
+        raise InflightError(f"Cannot run {path}: permission denied.")
+
+
+def _require_outputs(outputs: list[Path], script: Path) -> None:
+    """Before the script runs, which may take long."""
+    taken = {os.path.realpath(script)}
     for path in outputs:
-        if path.is_dir():
-            raise InflightError(f"Cannot save to {path}: it is a folder. Add a file name.")
-        if path.resolve() in taken:
-            raise InflightError(f"Cannot save to {path}: that would overwrite the script or another output.")
-        taken.add(path.resolve())
+        if problem := _output_problem(path, taken):
+            raise InflightError(f"Cannot save to {path}: {problem}.")
+        taken.add(os.path.realpath(path))
 
 
-def _run(script: Path, arguments: list[str], deliver: Callable[..., None]) -> bool:
-    """Run it as Python would. False if it failed, which has then been reported."""
-    path = str(script.resolve())
-    sys.argv = [str(script), *arguments]
-    sys.path.insert(0, str(script.resolve().parent))
-    try:
-        with recording(deliver):
-            runpy.run_path(path, run_name="__main__")
-            _join_threads()
-    except SystemExit as stop:
-        if stop.code:
-            print(f"inflight: the script exited with {stop.code!r}.", file=sys.stderr)
-        return not stop.code
-    except InflightError as error:
-        print(f"inflight: {describe_error(error)}", file=sys.stderr)
-        return False
-    except (Exception, KeyboardInterrupt) as error:
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename != path:
-            frames = frames.tb_next
-        traceback.print_exception(type(error), error, frames)
-        return False
-    return True
-
-
-def _join_threads() -> None:
-    for thread in threading.enumerate():
-        # An executor's idle workers end only when Python does.
-        is_waited_for = not thread.daemon and not thread.name.startswith("ThreadPoolExecutor")
-        if is_waited_for and thread is not threading.current_thread():
-            thread.join()
+def _output_problem(path: Path, taken: set[str]) -> str | None:
+    if os.path.isdir(path):
+        return "it is a folder. Add a file name"
+    if os.path.realpath(path) in taken:
+        return "that would overwrite the script or another output"
+    if path.suffix.lower() in (".py", ".ipynb"):
+        return "that is a name for source code"
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    if nearest != path and not os.path.isdir(nearest):
+        return f"{nearest} is a file, not a folder"
+    return None if os.access(nearest, os.W_OK) else "permission denied"

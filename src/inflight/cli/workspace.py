@@ -25,6 +25,8 @@ def course_folder() -> Path:
 
 def copy_course(target: Path) -> tuple[int, int]:
     """Returns how many files were copied, and how many were there already."""
+    if os.path.lexists(target) and not os.path.isdir(target):
+        raise InflightError(f"Cannot copy the course to {target}: it is not a folder.")
     source = course_folder()
     originals = [path for part in ("notebooks", "labs") for path in sorted((source / part).glob("*.ipynb"))]
     missing = [path for path in originals if not os.path.lexists(target / path.relative_to(source))]

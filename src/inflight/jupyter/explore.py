@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import threading
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from html import escape
@@ -20,6 +21,7 @@ from inflight.trace.source import describe_error
 from inflight.views.recording import Recording
 
 _MOST_PRINTED = 4000
+_ONE_OFF = (Kind.COMPILE, Kind.ALLOC)
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
@@ -46,7 +48,8 @@ class Explorer:
         self._box = widgets.VBox([*(labelled(*named) for named in controls.items()), self._picture])
         self._bundle: dict[str, Any] = {}
         self._shown_in: int | None = None
-        self._is_drawing = self._is_stale = False
+        self._drawing = threading.Lock()
+        self._is_stale = False
         self._redraw()
         for control in controls.values():
             control.observe(self._redraw, "value")
@@ -55,19 +58,24 @@ class Explorer:
         # While this runs, the browser holds a dragged slider's moves back and then sends only the last.
         # Changes from another thread, or from the function itself, are folded in the same way.
         self._is_stale = True
-        if self._is_drawing:
-            return
-        self._is_drawing = True
-        try:
-            while self._is_stale:
+        while self._is_stale and self._drawing.acquire(blocking=False):
+            try:
                 self._is_stale = False
                 self._run()
                 # Compiling or first allocations would fill the picture, and are not what the control changed.
-                if self.recording and any(op.kind in (Kind.COMPILE, Kind.ALLOC) for op in self.recording.ops):
+                if (
+                    not self.error
+                    and self.recording
+                    and any(op.kind in _ONE_OFF for op in self.recording.ops)
+                ):
                     self._run()
                 self._draw()
-        finally:
-            self._is_drawing = False
+            except KeyboardInterrupt:  # or the old picture would stand beside the new values
+                self.error = "Interrupted. Move a control to run again."
+                self._draw()
+                raise
+            finally:
+                self._drawing.release()
 
     def _run(self) -> None:
         values = {name: control.value for name, control in self.controls.items()}

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import keyword
+import traceback
+from functools import partial
 from types import CodeType
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from IPython import get_ipython
 from IPython.core.error import UsageError
@@ -15,23 +17,35 @@ from IPython.display import display
 from inflight.access.host import read_ahead
 from inflight.analysis.findings import analyse
 from inflight.errors import InflightError
+from inflight.jupyter.tracebacks import learners_part
 from inflight.recorder.backend import Backend
 from inflight.recorder.recording import recording
-from inflight.trace.source import label_files_with
+from inflight.trace.source import describe_error, label_files_with
 from inflight.views.recording import Recording
 
-_registered: WeakSet[Any] = WeakSet()
+# For each shell that we have registered with, the cell that it is running, as it was typed.
+_typed: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+
+class CellSyntaxError(InflightError):
+    """IPython would print a SyntaxError that a magic raises below every frame that led to it."""
+
+    def _render_traceback_(self) -> list[str]:
+        return str(self).splitlines()
 
 
 def register(backend: Backend) -> None:
     shell = get_ipython()
-    if shell is None or shell in _registered:
+    if shell is None or shell in _typed:
         return
-    _registered.add(shell)
+    _typed[shell] = ""
 
     def cell_name(filename: str) -> str:
         known = shell.compile.format_code_name(filename)
         return f"cell {known[1].strip('In[]')}" if known else filename
+
+    def before_cell(info: Any) -> None:
+        _typed[shell] = info.raw_cell
 
     def after_cell(_result: object) -> None:
         try:
@@ -40,6 +54,7 @@ def register(backend: Backend) -> None:
             shell.showtraceback()
 
     label_files_with(cell_name)
+    shell.events.register("pre_run_cell", before_cell)
     shell.events.register("post_run_cell", after_cell)
     shell.register_magic_function(timeline, "cell")
 
@@ -53,14 +68,15 @@ def timeline(line: str, cell: str) -> Any:
     __tracebackhide__ = True
     shell: Any = get_ipython()
     name, races = _options(line)
-    body, last_expression = _compiled(shell, cell)
+    body, last_expression, is_quiet = _compiled(shell, cell)
     read_ahead(body, last_expression)
     results: list[Recording] = []
     try:
         with recording(lambda trace: results.append(Recording(analyse(trace))), races=races):
             exec(body, shell.user_global_ns, shell.user_ns)
             value = eval(last_expression, shell.user_global_ns, shell.user_ns)
-    except Exception:
+    except (Exception, KeyboardInterrupt) as error:
+        _shorten_traceback(shell, error)
         if results and results[0].ops:
             results[0].title = "up to the error"
             display(results[0])
@@ -69,7 +85,20 @@ def timeline(line: str, cell: str) -> Any:
         if name and results:
             shell.user_ns[name] = results[0]
     display(results[0])
-    return None if cell.rstrip().endswith(";") else value
+    return None if is_quiet else value
+
+
+def _shorten_traceback(shell: Any, error: BaseException) -> None:
+    """Only as it is shown: %debug still has every frame."""
+    if isinstance(error, InflightError):
+        if type(error)._render_traceback_ is not InflightError._render_traceback_:
+            return
+        lines = describe_error(error).splitlines()  # now, before it passes the line that calls the magic
+    elif (frames := learners_part(error.__traceback__)) and not hasattr(error, "_render_traceback_"):
+        lines = shell.InteractiveTB.structured_traceback(type(error), error, frames, tb_offset=0)
+    else:
+        return
+    vars(error)["_render_traceback_"] = partial(list, lines)
 
 
 def _options(line: str) -> tuple[str | None, bool]:
@@ -80,16 +109,39 @@ def _options(line: str) -> tuple[str | None, bool]:
     return (names[0] if names else None), "--no-races" not in words
 
 
-def _compiled(shell: Any, cell: str) -> tuple[CodeType, CodeType]:
-    __tracebackhide__ = True
-    # Line numbers must be the editor's: the magic is line 1, and IPython drops leading blank lines.
-    blank_lines = cell[: len(cell) - len(cell.lstrip())].count("\n")
-    source = "\n" * (1 + blank_lines) + shell.transform_cell(cell)
+def _compiled(shell: Any, cell: str) -> tuple[CodeType, CodeType, bool]:
+    """The statements, the last expression, and whether a semicolon hides its value."""
+    # Line numbers must be the editor's: the magic has a line, and IPython drops leading blank lines.
+    skipped = _blank_lines(_typed.get(shell, "")) + 1 + _blank_lines(cell)
     number = getattr(shell.displayhook, "prompt_count", shell.execution_count)
-    filename = shell.compile.cache(source, number, raw_code=source)
-    tree = ast.parse(source, filename)
-    ends_in_value = tree.body and isinstance(tree.body[-1], ast.Expr)
-    last = ast.Expression(tree.body.pop().value) if ends_in_value else "None"
-    return compile(tree, filename, "exec", dont_inherit=True), compile(
-        last, filename, "eval", dont_inherit=True
-    )
+    try:
+        source = "\n" * skipped + _transformed(shell, cell)
+        filename = shell.compile.cache(source, number, raw_code=source)
+        tree = ast.parse(source, filename)
+        last: ast.Expression | str = "None"
+        if tree.body and isinstance(statement := tree.body[-1], ast.Expr):
+            last = ast.Expression(statement.value)
+            tree.body.pop()
+        body = compile(tree, filename, "exec", dont_inherit=True)
+        is_quiet = bool(shell.displayhook.semicolon_at_end_of_expression(source))
+        return body, compile(last, filename, "eval", dont_inherit=True), is_quiet
+    except SyntaxError as error:
+        raise CellSyntaxError(_described(error, source)) from None
+
+
+def _blank_lines(text: str) -> int:
+    return text[: len(text) - len(text.lstrip())].count("\n")
+
+
+def _transformed(shell: Any, cell: str) -> str:
+    try:
+        return str(shell.transform_cell(cell))
+    except SyntaxError:  # the parser finds it again, and knows the editor's line
+        return cell[cell.rfind("\n", 0, len(cell) - len(cell.lstrip())) + 1 :]
+
+
+def _described(error: SyntaxError, source: str) -> str:
+    if error.lineno and not error.text:
+        error.text = (source.split("\n") + [""] * error.lineno)[error.lineno - 1]
+    *place, what = traceback.format_exception_only(error)
+    return f"{what.strip()} (line {error.lineno})\n{''.join(place[1:])}"

@@ -5,8 +5,11 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import metadata
 from typing import NamedTuple
 
@@ -15,6 +18,8 @@ from inflight.sim.install import INHERITED_PROFILE
 
 _NEEDED_CUDA = 13000
 _PROBE_SECONDS = 120
+_PROBE_ARGUMENTS = ("-P", "-m", "inflight.gpu.probe")
+_PROBE_REPORT = re.compile(r'\{"(?:name|problem)": ')
 _GPU_PACKAGES = ("cupy-cuda13x", "numba-cuda", "cupti-python")
 
 
@@ -51,7 +56,7 @@ def driver_version() -> int | None:
     except OSError:
         return None
     version = ctypes.c_int()
-    return None if library.cuDriverGetVersion(ctypes.byref(version)) else version.value
+    return None if library.cuDriverGetVersion(ctypes.byref(version)) else version.value or None
 
 
 def cuda_name(version: int) -> str:
@@ -97,19 +102,33 @@ def _obstacle() -> Choice | None:
 def _probe() -> Choice:
     """Try a traced launch in a child, so that this process gets no context and survives a crash."""
     environment = {name: value for name, value in os.environ.items() if name != INHERITED_PROFILE}
-    command = [sys.executable, "-P", "-m", "inflight.gpu.probe"]
     advice = "Check that nvidia-smi lists the GPU and that CUDA_VISIBLE_DEVICES does not hide it."
     try:
         child = subprocess.run(
-            command, env=environment, capture_output=True, text=True, errors="replace", timeout=_PROBE_SECONDS
+            [sys.executable, *_PROBE_ARGUMENTS],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PROBE_SECONDS,
         )
     except subprocess.TimeoutExpired:
         return Choice(None, f"a test launch did not finish in {_PROBE_SECONDS} s", advice)
-    try:
-        report = json.loads(child.stdout.splitlines()[-1])
-    except (IndexError, ValueError):
-        last_words = child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
-        return Choice(None, f"a test launch crashed ({last_words})", advice)
-    if "problem" in report:
-        return Choice(None, report["problem"], report["remedy"] or advice)
-    return Choice(report["name"], "a traced test launch worked", multiprocessors=report["multiprocessors"])
+    except OSError as error:
+        return Choice(None, f"a test launch could not be started ({error})", advice)
+    # Libraries and site hooks print too, before the report and after it.
+    for found in reversed(list(_PROBE_REPORT.finditer(child.stdout))):
+        with suppress(ValueError, KeyError):
+            report, _ = json.JSONDecoder().raw_decode(child.stdout, found.start())
+            if "problem" in report:
+                return Choice(None, report["problem"], report["remedy"] or advice)
+            return Choice(report["name"], "a traced test launch worked", "", report["multiprocessors"])
+    return Choice(None, f"a test launch crashed ({_last_words(child)})", advice)
+
+
+def _last_words(child: subprocess.CompletedProcess[str]) -> str:
+    said = child.stderr.strip().rpartition("\n")[2][:200]
+    if child.returncode < 0:
+        return ": ".join(filter(None, [signal.strsignal(-child.returncode), said]))
+    return said or f"exit status {child.returncode}"

@@ -17,31 +17,35 @@ from inflight.sim import install
 class Session(NamedTuple):
     backend: Backend
     choice: Choice
-    imported_early: bool  # the real CuPy or numba.cuda was there before us
 
 
 _session: Session | None = None
+_imported_early = False
 
 
-def is_started() -> bool:
-    return _session is not None
+def take_early_import() -> bool:
+    """True, once, if the real CuPy or numba.cuda was there before us."""
+    global _imported_early
+    was, _imported_early = _imported_early, False
+    return was
 
 
 def start(profile: str | os.PathLike[str] | None = None) -> Session:
     """Choose the device, once. A profile asks for the simulator."""
-    global _session
+    global _session, _imported_early
     if _session is None:
         choice = choose() if profile is None else Choice(None, "setup(profile=...) asks for it")
-        imported_early = any(install.is_real(sys.modules.get(name)) for name in ("cupy", "numba.cuda"))
-        _session = Session(_backend_for(choice, profile), choice, imported_early)
+        _imported_early = any(install.is_real(sys.modules.get(name)) for name in ("cupy", "numba.cuda"))
+        _session = Session(_backend_for(choice, profile), choice)
         sleeping.install(_session.backend)
     elif profile is not None:
         from inflight.sim.profile import load_profile
 
         if getattr(_session.backend, "profile", None) != load_profile(profile):
             raise SetupError(
-                f"This process already uses {_session.backend.device.name}. "
-                "To change the device, restart it (in Jupyter: Kernel > Restart Kernel)."
+                f"This process already uses {_session.backend.device.name}, and cannot change its device. "
+                "In Jupyter, choose Kernel > Restart Kernel. A script that chooses a profile needs "
+                "python and inflight.record(), not `inflight trace`."
             )
     return _session
 

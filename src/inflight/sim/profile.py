@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import difflib
 import os
 import tomllib
 from dataclasses import dataclass, fields
@@ -15,6 +15,9 @@ FORMAT = 1
 DEFAULT = "h100"
 _SHIPPED = Path(__file__).with_name("profiles")
 _SECTIONS = ("measured", "published")
+_LARGEST, _SMALLEST = 1e12, 1e-6  # beyond these, the virtual clock overflows or stops advancing
+# What one block of an ordinary kernel needs, or nothing could be launched.
+_LEAST = {"threads_per_multiprocessor": 1024}
 
 
 @dataclass(frozen=True)
@@ -63,21 +66,29 @@ class Profile:
 
 
 def locate(profile: str | os.PathLike[str] | None) -> Path:
+    if profile is None:
+        profile = DEFAULT
+    if not isinstance(profile, str | os.PathLike) or not str(profile).strip() or "\0" in str(profile):
+        raise SetupError(f"A profile is a name, such as {DEFAULT!r}, or a file, not {profile!r}.")
     shipped = {path.stem: path for path in _SHIPPED.glob("*.toml")}
-    return shipped.get(str(profile or DEFAULT).lower()) or Path(profile or DEFAULT).expanduser().resolve()
+    return shipped.get(str(profile).strip().lower()) or Path(os.path.realpath(os.path.expanduser(profile)))
 
 
 def load_profile(profile: str | os.PathLike[str] | None) -> Profile:
     """A shipped profile, or a file. What a file leaves out comes from the default profile."""
-    return Profile(**(_read(locate(DEFAULT)) | _read(locate(profile))))
+    path = locate(profile)
+    loaded = Profile(**(_read(locate(DEFAULT)) | _read(path)))
+    if loaded.shared_bytes_reserved_per_block > loaded.shared_bytes_per_multiprocessor:
+        raise SetupError(
+            f"In the profile {path}, `shared_bytes_per_multiprocessor` must be at least "
+            f"`shared_bytes_reserved_per_block` ({loaded.shared_bytes_reserved_per_block})."
+        )
+    return loaded
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        raw = path.read_bytes()
-        document = tomllib.loads(
-            raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        )
+        document = tomllib.loads(_text(path.read_bytes()))
     except OSError as error:
         names = ", ".join(sorted(path.stem for path in _SHIPPED.glob("*.toml")))
         raise SetupError(
@@ -87,23 +98,40 @@ def _read(path: Path) -> dict[str, Any]:
         raise SetupError(f"The profile {path} is not valid TOML: {error}") from None
     if document.pop("format", None) != FORMAT:
         raise SetupError(f"The profile {path} must begin with `format = {FORMAT}`.")
-    constants: dict[str, Any] = {"name": str(document.pop("name", path.stem))}
+    constants: dict[str, Any] = {"name": document.pop("name", path.stem)}
+    if not isinstance(constants["name"], str) or not constants["name"].strip():
+        raise SetupError(f"In the profile {path}, `name` must be some text in quotes.")
     for section, values in document.items():
         if section not in _SECTIONS or not isinstance(values, dict):
             raise SetupError(f"The profile {path} has `{section}` outside [measured] and [published].")
         for name, value in values.items():
+            if name in constants and name != "name":
+                raise SetupError(f"In the profile {path}, `{name}` is given twice.")
             if problem := _problem(name, value):
                 raise SetupError(f"In the profile {path}, `{name}` {problem}.")
         constants |= values
     return constants
 
 
+def _text(raw: bytes) -> str:
+    """As editors save it. Only the name and the comments can hold anything but ASCII."""
+    try:
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def _problem(name: str, value: Any) -> str | None:
-    kind = {field.name: field.type for field in fields(Profile)}.get(name)
-    if kind not in ("int", "float"):
-        return "is not a constant of the simulator"
-    if type(value) not in ((int,) if kind == "int" else (int, float)) or not math.isfinite(value):
-        return f"must be a {'whole ' if kind == 'int' else ''}number, not {value!r}"
-    if name == "highest_priority":
-        return "must not be above 0" if value > 0 else None
-    return "must be above 0" if value <= 0 else None
+    kinds = {field.name: field.type for field in fields(Profile) if field.type != "str"}
+    if name in ("format", "name"):
+        return "belongs at the top, before any [section]"
+    if name not in kinds:
+        similar = difflib.get_close_matches(name.lower(), kinds, n=1)
+        return "is not a constant of the simulator" + (f" (did you mean `{similar[0]}`?)" if similar else "")
+    whole = kinds[name] == "int"
+    if type(value) not in ((int,) if whole else (int, float)):
+        return f"must be a {'whole ' if whole else ''}number, not {value!r}"
+    least = _LEAST.get(name, 1 if whole else _SMALLEST)
+    least, most = (-100, 0) if name == "highest_priority" else (least, _LARGEST)
+    return None if least <= value <= most else f"must be from {least:g} to {most:g}, not {value}"

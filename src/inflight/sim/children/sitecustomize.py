@@ -12,9 +12,11 @@ if profile := os.environ.get("INFLIGHT_INHERITED_PROFILE"):
 
         install(profile)
 
-# This file hides any sitecustomize of the installation's own, so run that too.
-_spec = PathFinder.find_spec(
-    "sitecustomize", [path for path in sys.path if path != os.path.dirname(__file__)]
-)
+# This file hides any sitecustomize further along the path, so run that too. Only further along:
+# two installations' copies of this file would otherwise run each other for ever.
+_path = [os.path.abspath(folder) for folder in sys.path]
+_here = os.path.dirname(os.path.abspath(__file__))
+_further = _path[_path.index(_here) :] if _here in _path else []
+_spec = PathFinder.find_spec("sitecustomize", [folder for folder in _further if folder != _here])
 if _spec and _spec.loader:
     _spec.loader.exec_module(module_from_spec(_spec))

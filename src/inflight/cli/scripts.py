@@ -1,0 +1,91 @@
+"""Running a script in this process, as `python SCRIPT` would."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import traceback
+from concurrent.futures import thread as executors
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+from inflight.errors import InflightError
+from inflight.jupyter.tracebacks import learners_part
+from inflight.trace.source import describe_error
+
+
+class Script:
+    def __init__(self, path: Path, arguments: list[str]) -> None:
+        self.failed = False
+        self._path = path
+        self._arguments = arguments
+
+    def run(self) -> None:
+        """Returns when the script and its threads are done. What went wrong has then been printed."""
+        process = os.getpid()
+        threading.excepthook = self._thread_failed
+        try:
+            self._execute()
+        except SystemExit as stop:
+            if os.getpid() != process:
+                raise
+            if stop.code not in (None, 0):
+                self._fail(f"inflight: the script exited with {stop.code!r}.\n")
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            self.report(error)
+        if os.getpid() != process:  # a fork has no report of its own to make
+            sys.exit(int(self.failed))
+        _join_threads()
+
+    def report(self, error: BaseException, heading: str = "") -> None:
+        if isinstance(error, InflightError):
+            self._fail(f"{heading}inflight: {describe_error(error)}\n")
+        else:
+            lines = traceback.format_exception(type(error), error, learners_part(error.__traceback__))
+            self._fail(heading + "".join(lines))
+
+    @property
+    def started_processes(self) -> bool:
+        # multiprocessing imports these when it first starts one.
+        return any(name.startswith("multiprocessing.popen_") for name in list(sys.modules))
+
+    def _execute(self) -> None:
+        # Not runpy, which takes `__main__` away again while the script's threads may still need it.
+        main = ModuleType("__main__")
+        main.__file__ = str(self._path.absolute())
+        code = compile(self._path.read_bytes(), main.__file__, "exec", dont_inherit=True)
+        sys.modules["__main__"] = main
+        sys.argv = [str(self._path), *self._arguments]
+        sys.path.insert(0, str(self._path.resolve().parent))
+        exec(code, vars(main))
+
+    def _thread_failed(self, failure: threading.ExceptHookArgs) -> None:
+        """Python would exit with 0, but the rest of that thread's work is missing from the trace."""
+        if failure.exc_value is not None and failure.exc_type is not SystemExit:
+            self.report(failure.exc_value, f"In thread {getattr(failure.thread, 'name', '')}:\n")
+
+    def _fail(self, message: str) -> None:
+        self.failed = True
+        flush_output()
+        with suppress(OSError, ValueError):
+            print(message, end="", file=sys.__stderr__, flush=True)
+
+
+def flush_output() -> None:
+    """In a pipe, what the script printed may still be in a buffer. It may have closed or swapped these."""
+    for stream in (sys.__stdout__, sys.stdout, sys.__stderr__, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            stream.flush()  # type: ignore[union-attr]
+
+
+def _join_threads() -> None:
+    # Python's own first step on exit: executors finish their tasks, and their idle workers end.
+    executors._python_exit()
+    ours = threading.current_thread()
+    while waited_for := [t for t in threading.enumerate() if not t.daemon and t is not ours]:
+        for thread in waited_for:
+            thread.join()

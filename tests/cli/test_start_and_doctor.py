@@ -1,0 +1,55 @@
+import pytest
+from support.processes import ROOT, python
+
+from inflight.cli import workspace
+from inflight.errors import InflightError
+
+
+def inflight(*arguments, device="sim", **options):
+    return python("-m", "inflight", *arguments, INFLIGHT_DEVICE=device, **options)
+
+
+def test_start_copies_lessons_and_labs_but_no_solutions(tmp_path):
+    assert inflight("start", "--no-launch", cwd=tmp_path).returncode == 0
+    copies = {path.relative_to(tmp_path / "work") for path in tmp_path.rglob("*") if path.is_file()}
+    originals = [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("labs/*.ipynb")]
+    assert copies == {path.relative_to(ROOT) for path in originals}
+
+
+def test_start_again_restores_what_was_deleted_and_keeps_what_was_edited(tmp_path):
+    copied, _ = workspace.copy_course(tmp_path)
+    edited, deleted = tmp_path / workspace.FIRST_LESSON, next(tmp_path.glob("labs/*"))
+    edited.write_text("mine")
+    deleted.unlink()
+    assert workspace.copy_course(tmp_path) == (1, copied - 1)
+    assert edited.read_text() == "mine"
+    assert deleted.read_bytes() == (ROOT / "labs" / deleted.name).read_bytes()
+
+
+def test_start_in_a_folder_whose_name_the_terminal_cannot_show(tmp_path):
+    result = inflight("start", "--no-launch", tmp_path / "mon café", PYTHONIOENCODING="ascii")
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "mon café" / workspace.FIRST_LESSON).is_file()
+
+
+@pytest.mark.parametrize("folder", ["notebooks", "notebooks/below", "."])
+def test_start_refuses_a_file_in_the_way(tmp_path, folder):
+    (tmp_path / "notebooks").write_text("mine")
+    with pytest.raises(InflightError, match="not a folder"):
+        workspace.copy_course(tmp_path / folder)
+    assert (tmp_path / "notebooks").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("device", "code", "said"),
+    [
+        ("sim", 0, "will use the simulator, because INFLIGHT_DEVICE=sim"),
+        ("auto", 0, "will use the simulator, because"),
+        ("gpu", 1, "asks for a real GPU, but"),
+        ("cuda", 1, "must be auto, gpu or sim"),
+    ],
+)
+def test_doctor_without_a_visible_gpu(device, code, said):
+    result = inflight("doctor", device=device, CUDA_VISIBLE_DEVICES="")
+    assert (result.returncode, result.stderr) == (code, "")
+    assert said in result.stdout and "NVIDIA driver" in result.stdout

@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import pytest
+
+from inflight.errors import SetupError
+from inflight.sim.profile import load_profile
+
+TOP = "format = 1\n[measured]\n"
+
+
+@pytest.mark.parametrize("name", [None, "h100", "H100"])
+def test_shipped_names(name):
+    assert load_profile(name).multiprocessors == 132
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_partial_file_as_editors_save_it(tmp_path, encoding, newline):
+    path = tmp_path / "my laptop.toml"
+    path.write_text(TOP + "link_gbs = 12\nsync_us = 2.5  # µs\n", encoding, newline=newline)
+    assert load_profile(path) == replace(load_profile("h100"), name="my laptop", link_gbs=12, sync_us=2.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "format = 1"),
+        ("format = 2", "format = 1"),
+        ("format = 1\nname = 3", "`name` must be some text"),
+        ("format = 1\nlink_gbs = 3", "outside [measured]"),
+        (TOP + "name = 'mine'", "belongs at the top"),
+        (TOP + "link_gbs = 12,5", "line 3"),
+        (TOP + "link_gps = 12", "did you mean `link_gbs`"),
+        (TOP + "link_gbs = '12'", "must be a number"),
+        (TOP + "link_gbs = true", "must be a number"),
+        (TOP + "link_gbs = 0", "`link_gbs` must be from"),
+        (TOP + "link_gbs = nan", "`link_gbs` must be from"),
+        (TOP + "link_gbs = 1" + "0" * 400, "`link_gbs` must be from"),
+        (TOP + "link_gbs = 1\n[published]\nlink_gbs = 2", "given twice"),
+        (TOP + "multiprocessors = 1.5", "whole number"),
+        (TOP + "highest_priority = 5", "to 0"),
+        (TOP + "threads_per_multiprocessor = 64", "from 1024"),
+        (TOP + "shared_bytes_per_multiprocessor = 228", "must be at least"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_damaged_file_is_named_with_its_fault(tmp_path, text, said):
+    path = tmp_path / "mine.toml"
+    path.write_text(text)
+    with pytest.raises(SetupError) as raised:
+        load_profile(path)
+    assert said in str(raised.value) and "mine.toml" in str(raised.value)
+
+
+def test_a_binary_file_or_a_folder(tmp_path):
+    (tmp_path / "binary").write_bytes(bytes(range(256)))
+    for path in (tmp_path / "binary", tmp_path):
+        with pytest.raises(SetupError, match="profile"):
+            load_profile(path)
+
+
+@pytest.mark.parametrize("profile", ["h200", "", 100, {"link_gbs": 1}, "a\0b"])
+def test_what_is_no_profile_gets_the_shipped_name(profile):
+    with pytest.raises(SetupError, match="h100"):
+        load_profile(profile)
