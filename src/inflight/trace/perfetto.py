@@ -41,19 +41,26 @@ class _Exporter:
         yield from self._names()
         calls = {}
         for op in sorted(self.trace.ops, key=lambda op: op.host_start):
-            if op.parent is None:
+            if op.parent is None and op.replay is None:
                 tid = self.threads[op.thread]
                 if op.overhead > 0:
                     span = self._slice(_HOST, tid, op.host_start - op.overhead, op.host_start)
                     yield {**span, "name": "tracing overhead", "cat": "overhead"}
                 calls[op.id] = self._show(op, self._slice(_HOST, tid, op.host_start, op.host_end))
                 yield calls[op.id]
+        for op in self.trace.ops:
+            if op.parent is None and op.replay is not None:  # one call launched all of a graph's nodes
+                launch = self.trace.ops[op.replay]
+                calls[op.id] = self.anchors[op.id] = calls[
+                    launch.id if launch.parent is None else launch.parent
+                ]
         for op in sorted(self.trace.ops, key=lambda op: op.start or 0):
             if op.id in calls and op.stream is not None and op.start is not None:
                 end = op.start if op.end is None else op.end
                 yield self._show(op, self._slice(_GPU, self.first_stream + op.stream, op.start, end))
                 if op.kind in WORK:
-                    calls[op.id]["name"] = f"{'launch' if op.kind is Kind.KERNEL else 'queue'} {op.name}"
+                    if op.replay is None:
+                        calls[op.id]["name"] = f"{'launch' if op.kind is Kind.KERNEL else 'queue'} {op.name}"
                     yield from _flow("launch", op.id, calls[op.id], self.anchors[op.id])
         for op in self.trace.ops:
             if op.parent is not None:

@@ -101,6 +101,12 @@ def _fault(trace: Trace, index: int, op: Op) -> tuple[str, str] | None:
         parent = trace.ops[op.parent] if op.parent < index else None
         if parent is None or parent.kind is not Kind.CALLBACK or parent.parent is not None:
             return "parent", f"should name an earlier callback, not operation {op.parent}"
+    if op.replay is not None:
+        launch = trace.ops[op.replay] if op.replay < index else None
+        if launch is None or launch.kind is not Kind.REPLAY or launch.replay is not None:
+            return "replay", f"should name an earlier graph launch, not operation {op.replay}"
+    if op.kind is Kind.REPLAY and op.stream is not None:
+        return "stream", "should be left out of a graph launch"
     if op.host_end < op.host_start:
         return "host_end", "is before host_start"
     if op.start is not None and op.end is not None and op.end < op.start:
@@ -129,7 +135,7 @@ _time = number(_MAX_TIME, "a time in milliseconds")
 _counts = list_of(_count)
 
 _region_fields = record(Region, address=_count, itemsize=_count, shape=_counts, strides=list_of(_integer))
-_access = record(Access, region=_region, mode=one_of(Mode), name=_text, exact=_flag)
+_access = record(Access, region=_region, mode=one_of(Mode), name=_text, exact=_flag, fresh=_flag)
 _op = record(
     Op,
     id=_count,
@@ -151,6 +157,7 @@ _op = record(
     unchecked=_text,
     implicit=_flag,
     parent=_count,
+    replay=_count,
     value=number(1e300, "a number"),
     since=_integer,
     overhead=_time,
