@@ -1,0 +1,142 @@
+"""The chain of operations that decided the total time."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from inflight.analysis.order import Order, completes_in_call, may_stall
+from inflight.analysis.overlap import CPU, DOWNLOADS, KERNELS, OTHER, UPLOADS, Piece, pieces
+from inflight.analysis.readiness import readiness
+from inflight.trace.model import Kind, Op, Trace
+
+HOST = "host"
+
+_LATENCY_MS = 0.02  # work that starts this soon after it was free to was not held up
+_HOST_WORK = (Kind.CPU, Kind.COMPILE)
+
+
+@dataclass(frozen=True)
+class CriticalPath:
+    ops: tuple[Op, ...]  # work in streams and on the host, earliest first
+    shares: dict[str, float]  # milliseconds by stage. They add up to the trace's duration
+
+
+class _Call(NamedTuple):
+    """A place on the host: just after `op`."""
+
+    op: Op
+
+
+def critical_path(trace: Trace) -> CriticalPath:
+    return _Walk(trace).run()
+
+
+class _Walk:
+    """Backwards in time. `now` is the moment from which all time is accounted for."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.order = Order(trace, stalls=True)
+        self.ready = readiness(trace, self.order)
+        self.work = {piece.op.id: piece for piece in pieces(trace) if piece.stage != CPU}
+        self.by_end: dict[str, list[Piece]] = defaultdict(list)
+        for piece in sorted(self.work.values(), key=lambda piece: piece.end):
+            self.by_end[piece.stage].append(piece)
+        self.previous: dict[int, _Call | None] = {}  # the thread's call before, or the one that woke it
+        self.waiting_since: dict[int, float] = {}
+        self.last_work: list[Piece | None] = []  # by id: on that operation's lane, up to it
+        self._index()
+        self.now = trace.duration
+        self.chain: dict[int, Op] = {}
+        self.shares = dict.fromkeys((KERNELS, UPLOADS, DOWNLOADS, OTHER, HOST), 0.0)
+
+    def _index(self) -> None:
+        calls: dict[int, _Call] = {}
+        signals: dict[int | None, _Call] = {}
+        polls: dict[object, float] = {}
+        lanes: dict[int, Piece] = {}
+        for op, stamp in zip(self.trace.ops, self.order.stamps, strict=True):
+            if op.id in self.work:
+                lanes[stamp.lane] = self.work[op.id]
+            self.last_work.append(lanes.get(stamp.lane))
+            if op.parent is not None:
+                continue
+            self.previous[op.id] = calls.get(op.thread)
+            calls[op.thread] = _Call(op)
+            if op.kind is Kind.SIGNAL:
+                signals[op.event] = calls[op.thread]
+            elif op.kind is Kind.RESUME and op.event in signals:
+                if signals[op.event].op.host_end > op.host_start or self.previous[op.id] is None:
+                    self.previous[op.id] = signals[op.event]
+            elif op.kind is Kind.QUERY and op.ready:
+                self.waiting_since[op.id] = polls.pop((op.thread, op.stream, op.event), op.host_start)
+            elif op.kind is Kind.QUERY:
+                polls[op.thread, op.stream, op.event] = op.host_start
+            elif op.kind is Kind.SYNC or (op.kind is Kind.FREE and may_stall(op)):
+                self.waiting_since[op.id] = op.host_start
+
+    def run(self) -> CriticalPath:
+        step = self._last()
+        if isinstance(step, Piece):
+            self._spend(HOST, step.end)
+        seen: set[tuple[type, int]] = set()  # times in a loaded file may go round in circles
+        while step is not None and (type(step), step.op.id) not in seen:
+            seen.add((type(step), step.op.id))
+            step = self._before_work(step) if isinstance(step, Piece) else self._before_call(step.op)
+        self._spend(HOST, 0.0)
+        return CriticalPath(tuple(reversed(self.chain.values())), self.shares)
+
+    def _last(self) -> Piece | _Call | None:
+        work = max(reversed(self.work.values()), key=lambda piece: piece.end, default=None)
+        on_host = (op for op in self.trace.ops if op.kind in _HOST_WORK and op.parent is None)
+        call = max(on_host, key=lambda op: op.host_end, default=None)
+        return _Call(call) if call and (work is None or call.host_end > work.end) else work
+
+    def _spend(self, stage: str, since: float) -> None:
+        since = min(max(since, 0.0), self.now)
+        self.shares[stage] += self.now - since
+        self.now = since
+
+    def _before_work(self, piece: Piece) -> Piece | _Call | None:
+        op = piece.op
+        self.chain[op.id] = op
+        # A call that returned after its work began was waiting for it, or for what came before it.
+        launched = op.host_end if op.host_end <= piece.start else op.host_start
+        after = self.ready[op.id].after
+        cause = self.work.get(after.id) if after and (after.end or 0) > launched else None
+        cause = self._holder(piece, cause.end if cause else launched) or cause
+        self._spend(piece.stage, min(cause.end, piece.start) if cause else piece.start)
+        return cause or self.previous[op.id]
+
+    def _holder(self, piece: Piece, free_at: float) -> Piece | None:
+        """The work on the same engine whose end let this start."""
+        if piece.stage == OTHER or piece.start - free_at <= _LATENCY_MS:
+            return None
+        rivals = self.by_end[piece.stage]
+        at = bisect_right(rivals, piece.start, key=lambda rival: rival.end)
+        # A kernel can start while the last blocks of the one before it still run.
+        near = (r for r in rivals[max(at - 1, 0) : at + 2] if r.start < piece.start and r.end > free_at)
+        holder = min(near, key=lambda rival: abs(rival.end - piece.start), default=None)
+        # One that ran on for longer than this waited was only running beside it.
+        return holder if holder and holder.end - piece.start < piece.start - free_at else None
+
+    def _before_call(self, op: Op) -> Piece | _Call | None:
+        if op.kind in _HOST_WORK:
+            self.chain[op.id] = op
+        if awaited := self._awaited(op):
+            self._spend(HOST, awaited.end)
+        return awaited or self.previous[op.id]
+
+    def _awaited(self, op: Op) -> Piece | None:
+        """The work whose end let a call return."""
+        if piece := self.work.get(op.id):
+            return piece if (completes_in_call(op) or may_stall(op)) and piece.start < op.host_end else None
+        if op.id not in self.waiting_since:
+            return None
+        known = self.order.stamps[op.id].known
+        done = filter(None, (self.last_work[tick] for lane, tick in known.items() if lane >= 0))
+        last = max(done, key=lambda piece: piece.end, default=None)
+        return last if last and last.end > self.waiting_since[op.id] else None

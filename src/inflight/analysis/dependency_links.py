@@ -1,0 +1,140 @@
+"""The direct orderings between rows of the dependency graph, whether or not they held anything up."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from inflight.analysis.order import Order, completes_in_call
+from inflight.trace.model import Kind, Op, StreamKind, Trace
+
+
+class Reason(StrEnum):
+    ORDER = "stream order"
+    EVENT = "event"
+    LIBRARY = "library's event"
+    BARRIER = "default-stream barrier"
+    HOST = "host wait"
+
+
+class Link(NamedTuple):
+    source: Op
+    target: Op
+    reason: Reason
+    via: int | None  # the id of the wait
+
+
+class _Awaited(NamedTuple):
+    op: Op
+    reason: Reason
+    via: int | None = None
+
+
+_Frontier = dict[int | None, _Awaited]  # the latest awaited operation, by its row
+
+
+def row_of(op: Op) -> int | None:
+    """Its stream, or None for the host."""
+    return None if op.kind in (Kind.SYNC, Kind.QUERY) else op.stream
+
+
+def links(trace: Trace, wanted: set[int], limit: int) -> tuple[list[Op], list[Link]]:
+    """The `wanted` operations and their links, until more than `limit` have a link or open a row.
+
+    Stopping there keeps every frontier small, however many streams follow.
+    """
+    linker = _Linker(trace)
+    ops: list[Op] = []
+    found: list[Link] = []
+    for op in trace.ops:
+        if op.parent is not None:
+            continue
+        linker.take_in(op)
+        if op.id in wanted:
+            opens = row_of(op) is None or row_of(op) not in linker.tails
+            new = linker.link(op)
+            limit -= opens or bool(new)
+            if limit < 0:
+                break
+            ops.append(op)
+            found += new
+    return ops, found
+
+
+class _Linker:
+    def __init__(self, trace: Trace) -> None:
+        self.order = Order(trace)
+        self.kinds = {stream.id: stream.kind for stream in trace.streams}
+        self.tails: dict[int | None, Op] = {}
+        self.streams: dict[int | None, _Frontier] = defaultdict(dict)
+        self.hosts: dict[int, _Frontier] = defaultdict(dict)
+        self.events: dict[int | None, _Frontier] = {}
+        self.asked: dict[int | None, list[_Awaited]] = defaultdict(list)  # since each stream's last work
+        self.legacy: _Frontier = {}
+        self.blocking: _Frontier = {}  # of all blocking streams together
+        self.everything: _Frontier = {}
+
+    def take_in(self, op: Op) -> None:
+        """Whatever the operation waits for, or hands on."""
+        host = self.hosts[op.thread]
+        if (stream := row_of(op)) is not None:
+            frontier, kind = self.streams[stream], self.kinds[stream]
+            if kind is StreamKind.LEGACY or kind.is_blocking:
+                _extend(frontier, self.legacy if kind.is_blocking else self.blocking, Reason.BARRIER)
+            if op.kind is Kind.WAIT:
+                reason = Reason.LIBRARY if op.implicit and op.replay is None else Reason.EVENT
+                event = self.events.get(op.event, {})
+                _extend(frontier, event, reason, op.id)
+                if reason is Reason.EVENT:
+                    self.asked[stream] += (_Awaited(one.op, reason, op.id) for one in event.values())
+                self._publish(stream)
+            elif op.kind is Kind.RECORD:
+                self.events[op.event] = dict(frontier)
+                self._publish(stream)
+        elif op.kind is Kind.SIGNAL:
+            self.events[op.event] = dict(host)
+        elif op.kind in (Kind.SYNC, Kind.RESUME) or (op.kind is Kind.QUERY and op.ready and not op.implicit):
+            for awaited in self._covered(op):
+                _extend(host, awaited, Reason.HOST, op.id)
+
+    def _covered(self, op: Op) -> list[_Frontier]:
+        if op.event is not None or op.kind is Kind.RESUME:
+            return [self.events.get(op.event, {})]
+        if op.stream is None:
+            return [self.everything]
+        is_legacy = self.kinds[op.stream] is StreamKind.LEGACY
+        return [self.streams[op.stream], self.blocking if is_legacy else {}]
+
+    def _publish(self, stream: int) -> None:
+        kind = self.kinds[stream]
+        _extend(self.everything, self.streams[stream], Reason.HOST)
+        if kind is StreamKind.LEGACY or kind.is_blocking:
+            _extend(self.blocking if kind.is_blocking else self.legacy, self.streams[stream], Reason.BARRIER)
+
+    def link(self, op: Op) -> list[Link]:
+        row, host = row_of(op), self.hosts[op.thread]
+        tail = self.tails.get(row)
+        # What the learner asked for always shows. The rest shows where nothing else implies it.
+        kept = [one for one in self.asked.pop(row, []) if row_of(one.op) != row]
+        awaited = [one for key, one in self.streams[row].items() if key != row]
+        for one in sorted((*awaited, *host.values()), key=lambda one: -one.op.id):
+            if not self._implied(one.op, (tail, *(other.op for other in kept))):
+                kept.append(one)
+        self.tails[row] = op
+        if row is not None:
+            self.streams[row] = {row: _Awaited(op, Reason.ORDER)}
+            self._publish(row)
+        if op.kind is Kind.SYNC or completes_in_call(op):
+            host[row] = _Awaited(op, Reason.HOST, op.id)
+        return [Link(one.op, op, one.reason, one.via) for one in kept]
+
+    def _implied(self, op: Op, others: Iterable[Op | None]) -> bool:
+        return any(other and (other is op or self.order.before(op, other)) for other in others)
+
+
+def _extend(frontier: _Frontier, awaited: _Frontier, reason: Reason, via: int | None = None) -> None:
+    for row, (op, *_) in awaited.items():
+        if row not in frontier or frontier[row].op.id < op.id:
+            frontier[row] = _Awaited(op, reason, via)
