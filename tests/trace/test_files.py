@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from views.scenes import SCENES, callback, events, every_field, race
+from views.scenes import SCENES, callback, events, every_field, graph, race
 
 from inflight.analysis.findings import analyse
 from inflight.errors import TraceError
@@ -14,6 +14,7 @@ from inflight.trace import files
 from inflight.trace.model import (
     Kind,
     Op,
+    StreamKind,
     Trace,
 )
 
@@ -51,6 +52,21 @@ def test_the_round_trip_covers_every_field_of_the_model(path):
     assert set(Trace.__dataclass_fields__) <= set(document)
 
 
+@pytest.mark.parametrize(
+    ("op", "key", "value", "cause"),
+    [
+        (2, "replay", 1, "ops[2].replay should name an earlier graph launch"),
+        (2, "replay", 99, "ops[2].replay should name an earlier graph launch"),
+        (0, "stream", 1, "ops[0].stream should be left out of a graph launch"),
+    ],
+)
+def test_a_damaged_graph_launch(path, op, key, value, cause):
+    document = saved(graph(), path)
+    document["ops"][op][key] = value
+    path.write_text(json.dumps(document))
+    assert cause in refusal(path)
+
+
 def test_the_promised_keys(path):
     document = saved(race(), path)
     assert (document["format"], document["device"]) == (1, {"name": "H100", "simulated": True})
@@ -67,7 +83,7 @@ def test_the_documented_example_loads_and_every_key_is_documented(path):
     trace = files.load(path)
     assert analyse(trace).findings[0].lines == trace.findings[0].lines == (4, 5)
     files.save(every_field(), path)
-    for word in {*re.findall(r'"(\w+)":', path.read_text()), *Kind}:
+    for word in {*re.findall(r'"(\w+)":', path.read_text()), *Kind, *StreamKind}:
         assert f"`{word}`" in text
 
 

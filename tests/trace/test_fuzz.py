@@ -3,7 +3,7 @@ import os
 import random
 
 import pytest
-from views.scenes import callback, early_read, events, every_field, race
+from views.scenes import callback, early_read, events, every_field, graph, race
 
 from inflight.analysis.findings import analyse
 from inflight.errors import TraceError
@@ -14,6 +14,7 @@ from inflight.trace.model import (
     Mode,
 )
 from inflight.views import notebook, summary, timeline
+from inflight.views.dependencies import Dependencies
 
 ROUNDS = 700
 
@@ -36,9 +37,9 @@ def mutate(document, rng):
         elif chance < 0.25:
             holder[key] = rng.choice([None, True, [], {}, [0], *numbers, *words])
         elif chance < 0.45 and isinstance(holder, dict):
-            holder[rng.choice(["stream", "parent", "thread", "event", "start", "end", "overhead"])] = (
-                rng.randrange(5)
-            )
+            holder[
+                rng.choice(["stream", "parent", "replay", "thread", "event", "start", "end", "overhead"])
+            ] = rng.randrange(5)
         elif not isinstance(holder[key], dict | list):
             holder[key] = rng.choice(words if isinstance(holder[key], str) else numbers)
 
@@ -50,7 +51,7 @@ def test_whatever_loads_can_be_analysed_and_drawn(tmp_path, monkeypatch):
     rng = random.Random(0)
     originals = [
         files.to_json(schema.encode(make()), path)
-        for make in (race, early_read, callback, events, every_field)
+        for make in (race, early_read, callback, events, every_field, graph)
     ]
     loaded = 0
     for _ in range(ROUNDS):
@@ -64,6 +65,7 @@ def test_whatever_loads_can_be_analysed_and_drawn(tmp_path, monkeypatch):
         loaded += 1
         summary.summarise(analyse(trace)).text().encode()
         notebook.html(summary.summarise(trace), "", 900, None).encode()
+        Dependencies(trace)._scene()
         perfetto.export(trace, path)
         (timeline.compose if loaded % 20 else timeline.picture)(trace)
     assert loaded > 150

@@ -60,3 +60,11 @@ def test_slices_never_overlap_and_every_arrow_ends_on_one(make, export):
     for slices in tracks.values():
         assert all(first[1] <= second[0] + 1e-6 for first, second in pairwise(sorted(slices.items())))
     assert all(event["ts"] in tracks[event["pid"], event["tid"]] for event in events if event["ph"] in "sf")
+
+
+def test_a_graph_launch_is_one_call_with_an_arrow_to_each_node(tmp_path):
+    perfetto.export(SCENES["graph"](), tmp_path / "p.json")
+    events = json.loads((tmp_path / "p.json").read_text())["traceEvents"]
+    calls = [event for event in events if event["ph"] == "X" and event["pid"] == 1]
+    assert [call["name"] for call in calls] == ["graph launch", "synchronize"]
+    assert [event["ts"] for event in events if event["ph"] == "s"] == [calls[0]["ts"]] * 4

@@ -157,8 +157,90 @@ def threads():
     return replace(trace, ops=tuple(op._replace(thread=op.id % 7) for op in trace.ops))
 
 
+def graph():
+    script = Script()
+    main, side = (
+        script.stream("per-thread stream", StreamKind.PER_THREAD),
+        script.stream("branch", StreamKind.GRAPH),
+    )
+    with script.replay(12):
+        script.work("load", 3, 0.05, main)
+        script.record(4, main, 1, implicit=True)
+        script.wait(5, side, 1, implicit=True)
+        script.work("blur", 6, 0.06, main)
+        script.work("edges", 7, 0.1, side)
+        script.record(8, side, 2, implicit=True)
+        script.wait(9, main, 2, implicit=True)
+        script.work("merge", 10, 0.05, main)
+    script.sync(13)
+    return script.trace()
+
+
+def early_free():
+    script = Script()
+    owner, user = script.stream("owner"), script.stream("user")
+    script.call(Kind.ALLOC, "allocate", 2, stream=owner)
+    script.work("fill", 3, 1, owner)
+    use = script.work("use", 4, 2, user)
+    free = script.call(Kind.FREE, "free", 5, stream=owner)
+    return script.trace(Finding("race", "Text.", (4, 5), (use.id, free.id)))
+
+
+def touch(reads=(), writes=()):
+    """Accesses to arrays that are named by small numbers."""
+    modes = [*((array, Mode.READ) for array in reads), *((array, Mode.WRITE) for array in writes)]
+    return tuple(Access(Region(4096 * (1 + array), 64), mode) for array, mode in modes)
+
+
+def diamond(without=None, extra=None):
+    """`without` is the stage whose wait is left out, and `extra` the kind of a wait too many."""
+    script = Script()
+    left, right = script.stream("left"), script.stream("right")
+
+    def stage(name, line, ms, stream, reads, writes):
+        first = script.work(name, line, ms, stream)
+        script.work("cupy_add", line + 1, 0.01, stream, accesses=touch(reads, [writes]))
+        script.record(line + 2, stream, name)
+        return first
+
+    stage("load", 1, 1, left, [], 0)
+    blur = stage("blur", 4, 1, left, [0], 1)
+    if without != "edges":
+        script.wait(7, right, "load")
+    wait = script.wait(8, right, "blur") if extra is Kind.WAIT else script.sync(8, left) if extra else None
+    edges = stage("edges", 9, 2, right, [0], 2)
+    if without != "merge":
+        script.wait(12, left, "edges")
+    stage("merge", 13, 1, left, [1, 2], 3)
+    script.sync(16)
+    script.ops = [op._replace(event=op.event and op.event.encode()[0]) for op in script.ops]
+    return script.trace(
+        *([Finding("needless-sync", "Text.", (8,), (wait.id, blur.id, edges.id))] if wait else [])
+    )
+
+
+def double_buffer(chunks=4, guarded=True):
+    script = Script()
+    up, compute, down = (script.stream(name) for name in ("up", "compute", "down"))
+    for chunk in range(chunks):
+        buffer, result = chunk % 2, 2 + chunk
+        if guarded and chunk >= 2:
+            script.wait(3, up, 2 * (chunk - 2) + 1)
+        script.copy(Direction.UPLOAD, 4, 0.5, up, accesses=touch(writes=[buffer]))
+        script.record(5, up, 2 * chunk)
+        script.wait(6, compute, 2 * chunk)
+        script.work("blur", 7, 1, compute, accesses=touch([buffer], [result]))
+        script.record(8, compute, 2 * chunk + 1)
+        script.wait(9, down, 2 * chunk + 1)
+        script.copy(Direction.DOWNLOAD, 10, 0.25, down, accesses=touch([result]))
+    script.sync(11)
+    return script.trace()
+
+
 def every_field():
     trace = callback()
+    launch = Op(len(trace.ops), Kind.REPLAY, "graph launch", 0.0, 0.0)
+    trace = replace(trace, ops=(*trace.ops, launch))
     op = Op(
         id=len(trace.ops),
         kind=Kind.COPY,
@@ -170,7 +252,7 @@ def every_field():
         stream=0,
         start=0.0,
         end=1e-9,
-        accesses=(Access(Region(2**47, 4, (3, 0), (-8, 4)), Mode.ATOMIC, "x", exact=False),),
+        accesses=(Access(Region(2**47, 4, (3, 0), (-8, 4)), Mode.ATOMIC, "x", exact=False, fresh=True),),
         event=0,
         ready=False,
         repeats=9,
@@ -179,6 +261,7 @@ def every_field():
         unchecked="",
         implicit=True,
         parent=4,
+        replay=launch.id,
         value=0.0,
         since=2**64 - 1,
         overhead=0.25,
@@ -191,7 +274,8 @@ SCENES = {
     make.__name__: make
     for make in (
         *(launch_work_wait, tiny_launches, full_queue, wait_each_step, barrier, race, early_read, pipeline),
-        *(first_launch, callback, events, many_streams, host_only, threads),
+        *(first_launch, callback, events, many_streams, host_only, threads, graph, early_free),
+        *(diamond, double_buffer),
     )
 } | {
     "possible_race": lambda: race(exact=False),

@@ -65,8 +65,40 @@ def test_the_summary():
         "  the default stream: 30 kernels",
         "The host waited:",
         "  line 3 (30 times): 6.15 ms for the default stream",
-        "No race found.",
+        "Overlap:",
+        "  The work took 8.78 ms from first start to last end, and its pieces add up to 8.4 ms. "
+        "The busiest stage (kernels) sets a bound of 6 ms, so the efficiency is 68%.",
+        "Critical path:",
+        "  60 operations decided the total of 8.79 ms: kernels 6 ms (68%), the host 2.79 ms (32%).",
+        "  step (line 2) → CPU work (line 4) → step (line 2) → CPU work (line 4) → … → "
+        "CPU work (line 4) → step (line 2) → CPU work (line 4)",
+        "Nothing is wrong: no race, and no avoidable wait found.",
     ]
+
+
+def test_one_piece_of_work_has_no_overlap_or_path_to_report():
+    text = Recording(scenes.first_launch()).summary()
+    assert "Overlap" not in text and "Critical path" not in text
+
+
+NOTES = "hidden-sync pageable-copy default-stream needless-sync timing first-launch launch-bound gpu-full"
+
+
+@pytest.mark.parametrize("kind", NOTES.split())
+def test_a_note_on_performance_is_titled_and_counted_but_not_drawn(kind):
+    clean = scenes.pipeline()
+    noted = replace(clean, findings=(Finding(kind, "Text.", (5, 6), (0, 1)),))
+    recording = Recording(noted)
+    assert recording.png() == Recording(clean).png()
+    title = page(recording).findall("div/strong")[1].text
+    assert title.lower() != kind.replace("-", " ") and f"{title}: Text." in recording.summary()
+    assert recording.summary().endswith("No race found. There is 1 note on performance.")
+    for doubtful in (
+        replace(noted, races_checked=False),
+        replace(scenes.callback(), findings=noted.findings),
+    ):
+        text = Recording(doubtful).summary()
+        assert "No race found" not in text and "Nothing is wrong" not in text
 
 
 def test_overlapping_work_is_busy_time_once():
@@ -86,7 +118,7 @@ def test_long_lists_are_capped():
 @pytest.mark.parametrize(
     ("trace", "verdict"),
     [
-        (scenes.pipeline(), "No race found."),
+        (scenes.pipeline(), "Nothing is wrong: no race, and no avoidable wait found."),
         (scenes.race(), "Found 1 race."),
         (scenes.race(exact=False), "Found 1 possible race."),
         (scenes.callback(), "A race cannot be ruled out: 1 operation could not be checked."),

@@ -14,6 +14,7 @@ from views.script import Script
 from inflight.errors import TraceError
 from inflight.trace.model import Device, Kind
 from inflight.views import timeline
+from inflight.views.recording import Recording
 from inflight.views.timeline import looks
 from inflight.views.timeline.scene import LEFT, RIGHT, Layer
 
@@ -89,6 +90,9 @@ def test_bars_lie_at_their_times_and_name_their_lines():
         ("first_launch", "compiling add_one, line 2"),
         ("callback", "not checked for races"),
         ("events", "wait added by a library"),
+        ("graph", "per-thread stream"),
+        ("early_free", "frees, line 5"),
+        ("early_free", "stream allocates"),
         ("threads", "4 more threads"),
         ("host_only", "no GPU work was recorded"),
         ("empty", "nothing was recorded"),
@@ -160,6 +164,29 @@ def test_only_the_learners_events_are_marked_and_at_the_end_of_the_work_before()
     scene = timeline.compose(trace, window=(0, 2))
     ((left, _, right, _),) = (box for box in boxes(scene, Layer.MARKER, looks.WHITE) if box[2] - box[0] > 8)
     assert (left + right) / 2 == pytest.approx(LEFT + trace.ops[0].end / 2 * (RIGHT - LEFT))
+
+
+def test_a_graph_launch_is_one_tick_and_its_edges_are_ordinary():
+    scene = timeline.compose(scenes.graph())
+    assert len(boxes(scene, Layer.TICK, looks.INK)) == 1
+    assert len(boxes(scene, Layer.ARROW, looks.INK)) == 2
+    assert "wait added by a library" not in scene.legend
+
+
+def test_a_stream_ordered_free_is_marked_and_framed_where_its_stream_reaches_it():
+    scene = timeline.compose(scenes.early_free())
+    fill, _ = boxes(scene, Layer.BAR, looks.KERNEL.fill)
+    _, (left, top, right, bottom) = boxes(scene, Layer.MARKER, looks.WHITE)
+    assert left < fill[2] < right and fill[1] < top < bottom < fill[3]
+    assert any(
+        mark[0] < left and right < mark[2] < right + 9 for mark in boxes(scene, Layer.RACE, looks.VERMILION)
+    )
+
+
+def test_highlighting_fades_the_bars_off_the_critical_path_also_in_a_zoom():
+    scene = Recording(scenes.pipeline()).highlight_critical_path().zoom(0, 7)._scene()
+    shades = (looks.KERNEL, looks.KERNEL.faded, looks.UPLOAD, looks.UPLOAD.faded)
+    assert [len(boxes(scene, Layer.BAR, shade.fill)) for shade in shades] == [8, 0, 1, 7]
 
 
 def test_what_ran_in_a_callback_is_not_on_the_host():

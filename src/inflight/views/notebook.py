@@ -12,6 +12,7 @@ from inflight.views.summary import Section, Summary, finding_title
 from inflight.views.words import count, printable
 
 _MAX_OPEN = 5  # further findings are folded away
+_WIDEST_SHRUNK = 1200  # a wider picture scrolls, since shrinking would make it unreadable
 # Text keeps the theme's colours. These only tint borders, and show on light and on dark.
 _ACCENTS = {RACE: "solid #D55E00", POSSIBLE_RACE: "dashed #D55E00"}
 _PLAIN_ACCENT = "solid #8C96A0"
@@ -21,10 +22,7 @@ _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 def html(summary: Summary, png_base64: str, width: int, title: str | None, *, findings: bool = True) -> str:
     alt = f"{title or 'Timeline of the host and the GPU'}: {summary.headline} {summary.verdict}"
-    parts = [
-        f'<img src="data:image/png;base64,{png_base64}" alt="{escape(printable(alt))}" width="{width}" '
-        'style="max-width:100%;height:auto">'
-    ]
+    parts = [_image(png_base64, alt, width)]
     folded = [_paragraph(summary.headline), *map(_section, summary.details)]
     unchecked = _section(summary.unchecked)
     if findings:
@@ -36,6 +34,30 @@ def html(summary: Summary, png_base64: str, width: int, title: str | None, *, fi
     else:
         folded.append(unchecked)
     parts.append(_details("Times and waits", folded))
+    return _page(parts, width)
+
+
+def captioned(png_base64: str, width: int, caption: list[str], folded: Section) -> str:
+    """A picture with a few lines under it, the first of them in bold."""
+    first, *rest = caption
+    parts = [
+        _image(png_base64, " ".join(caption), width),
+        f'<div style="margin:6px 0"><strong>{_inline(first)}</strong></div>',
+        *map(_paragraph, rest),
+    ]
+    if folded.rows:
+        parts.append(_details(folded.heading, list(map(_paragraph, folded.rows))))
+    return _page(parts, width)
+
+
+def _image(png_base64: str, alt: str, width: int) -> str:
+    tag = f'<img src="data:image/png;base64,{png_base64}" alt="{escape(printable(alt))}" width="{width}" '
+    if width > _WIDEST_SHRUNK:
+        return f'<div style="overflow-x:auto">{tag}style="max-width:none;height:auto"></div>'
+    return f'{tag}style="max-width:100%;height:auto">'
+
+
+def _page(parts: list[str], width: int) -> str:
     return f'<div class="{_NO_MATH}" style="max-width:{width}px;line-height:1.45">{"".join(parts)}</div>'
 
 

@@ -5,20 +5,26 @@ from __future__ import annotations
 from base64 import b64encode
 from typing import TYPE_CHECKING, Any
 
+from inflight.analysis.critical_path import CriticalPath
 from inflight.analysis.findings import RACE
+from inflight.analysis.overlap import Overlap
 from inflight.errors import TraceError
 from inflight.trace import disk, files, perfetto
 from inflight.trace.disk import PathLike
 from inflight.trace.model import Device, Finding, Op, Stream, Trace
 from inflight.views import notebook, timeline
+from inflight.views.dependencies import Dependencies
+from inflight.views.measures import critical_path_of, overlap_of
+from inflight.views.picture import PICTURES
 from inflight.views.summary import summarise
+from inflight.views.timeline import paint
+from inflight.views.timeline.scene import Scene
 from inflight.views.window import Window, checked
 from inflight.views.words import count, duration, printable, short
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PICTURES = ("png", "svg", "pdf")
 _OTHER_PICTURES = ("jpg", "jpeg", "gif", "webp", "bmp", "tif", "tiff", "eps", "html")
 
 
@@ -34,6 +40,7 @@ class Recording:
         self._trace = trace
         self.title = title
         self.window = None if window is None else checked(window, trace)
+        self._chain: tuple[int, ...] = ()  # the operations that the picture emphasises
 
     def _finish(self, trace: Trace) -> None:
         self._trace = trace
@@ -76,25 +83,50 @@ class Recording:
         """Milliseconds until both the host and the GPU were done."""
         return self.trace.duration
 
+    @property
+    def critical_path(self) -> CriticalPath:
+        """The chain of operations that decided the total time."""
+        return critical_path_of(self.trace)
+
+    @property
+    def overlap(self) -> Overlap:
+        """How long the work took, against no overlap and against the most that its stages allow."""
+        return overlap_of(self.trace)
+
+    def highlight_critical_path(self) -> Recording:
+        """The same recording, drawn with everything off its critical path faded."""
+        highlighted = Recording(self.trace, self.title, self.window)
+        highlighted._chain = tuple(op.id for op in self.critical_path.ops)
+        return highlighted
+
+    def dependencies(self) -> Dependencies:
+        """A picture of what waits for what, with missing and needless edges marked."""
+        return Dependencies(self.trace, self.title)
+
     def summary(self) -> str:
         return summarise(self.trace).text()
 
     def figure(self) -> Figure:
         """The timeline as a new matplotlib figure."""
-        return timeline.figure(self.trace, self.title, self.window)
+        return paint.figure(self._scene())
 
     def png(self) -> bytes:
-        return timeline.picture(self.trace, self.title, self.window)
+        return paint.render(self._scene(), "png")
+
+    def _scene(self) -> Scene:
+        return timeline.compose(self.trace, self.title, self.window, self._chain)
 
     def zoom(self, start: float, end: float) -> Recording:
         """The same recording, drawn from `start` to `end` milliseconds."""
-        return Recording(self.trace, self.title, (start, end))
+        zoomed = Recording(self.trace, self.title, (start, end))
+        zoomed._chain = self._chain
+        return zoomed
 
     def save(self, path: PathLike) -> None:
         """Save JSON for `inflight.load`, or the picture if the name ends in .png, .svg or .pdf."""
         suffix = disk.as_path(path).suffix.lower().lstrip(".")
-        if suffix in _PICTURES:
-            disk.write(path, timeline.picture(self.trace, self.title, self.window, suffix))
+        if suffix in PICTURES:
+            disk.write(path, paint.render(self._scene(), suffix))
         elif suffix in _OTHER_PICTURES or suffix in ("ipynb", "py"):
             raise TraceError(
                 f"Cannot save to {path}: use .json for the trace, or .png, .svg or .pdf for the picture."

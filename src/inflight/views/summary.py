@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from inflight.analysis.findings import POSSIBLE_RACE, RACE
+from inflight.analysis.overlap import covered, pieces
 from inflight.analysis.waits import Wait, waits
 from inflight.analysis.wording import place, stream_name
 from inflight.trace.model import WORK, Direction, Finding, Kind, Op, Trace
+from inflight.views.measures import critical_path_of, overlap_of
 from inflight.views.words import count, duration, printable, short
 
 _MAX_ROWS = 8
+_TITLES = {
+    "hidden-sync": "A hidden wait",
+    "pageable-copy": "A copy with pageable memory",
+    "default-stream": "The default stream holds work back",
+    "needless-sync": "A needless wait",
+    "timing": "A timing that may mislead",
+    "first-launch": "A first launch costs extra",
+    "launch-bound": "Launches set the pace",
+    "gpu-full": "The GPU is full",
+}
 
 
 class Section(NamedTuple):
@@ -44,16 +55,19 @@ def summarise(trace: Trace) -> Summary:
     found = waits(trace)
     added = sum(op.overhead for op in trace.ops)
     overhead = [f"added {duration(added)} to the host's time"] if added > 0.05 * trace.duration > 0 else []
+    several = len(pieces(trace)) > 1
     details = [
         Section("Work", _work(trace)),
         Section("The host waited", _waits(found)),
+        Section("Overlap", [str(overlap_of(trace))] if several else []),
+        Section("Critical path", str(critical_path_of(trace)).splitlines() if several else []),
         Section("Tracing", overhead),
     ]
     return Summary(_headline(trace, found), details, _unchecked(trace), trace.findings, verdict(trace))
 
 
 def _headline(trace: Trace, found: list[Wait]) -> str:
-    busy = _covered(
+    busy = covered(
         (op.start, op.end)
         for op in trace.ops
         if op.kind in WORK and op.kind is not Kind.CALLBACK and op.start is not None and op.end is not None
@@ -66,6 +80,16 @@ def _headline(trace: Trace, found: list[Wait]) -> str:
 
 
 def verdict(trace: Trace) -> str:
+    notes = sum(finding.kind not in (RACE, POSSIBLE_RACE) for finding in trace.findings)
+    doubt = _race_verdict(trace)
+    if not notes:
+        return doubt or "Nothing is wrong: no race, and no avoidable wait found."
+    verb = "is" if notes == 1 else "are"
+    return f"{doubt or 'No race found.'} There {verb} {count(notes, 'note')} on performance."
+
+
+def _race_verdict(trace: Trace) -> str | None:
+    """None when races are ruled out."""
     kinds = Counter(finding.kind for finding in trace.findings)
     found = [
         count(kinds[kind], noun)
@@ -80,11 +104,11 @@ def verdict(trace: Trace) -> str:
         return "Races were not checked: this recording took times only."
     if trace.unchecked:
         return f"A race cannot be ruled out: {unseen} could not be checked."
-    return "No race found."
+    return None
 
 
 def finding_title(finding: Finding) -> str:
-    title = finding.kind.replace("-", " ").capitalize().replace("Gpu", "GPU")
+    title = _TITLES.get(finding.kind) or finding.kind.replace("-", " ").capitalize()
     return title if finding.occurrences <= 1 else f"{title} ({finding.occurrences:,} times)"
 
 
@@ -137,17 +161,7 @@ def _one_per_file(ops: Iterable[Op]) -> list[Op]:
 
 
 def _waited(found: list[Wait]) -> float:
-    return _covered((wait.op.host_start, wait.op.host_end) for wait in found)
-
-
-def _covered(spans: Iterable[tuple[float, float]]) -> float:
-    """The length of the spans' union."""
-    total, reach = 0.0, -math.inf
-    for start, end in sorted(spans):
-        if end > reach:
-            total += end - max(start, reach)
-            reach = end
-    return total
+    return covered((wait.op.host_start, wait.op.host_end) for wait in found)
 
 
 def _times(number: int) -> str:

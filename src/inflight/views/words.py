@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+
+from inflight.trace.model import Op
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -22,6 +25,18 @@ def duration(ms: float) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def lines_of(ops: Iterable[Op]) -> str:
+    """Such as "line 3", "lines 3-5" or "lines 3, 7"."""
+    runs: list[list[int]] = []
+    for line in sorted({op.source.line for op in ops if op.source}):
+        if runs and runs[-1][-1] == line - 1:
+            runs[-1][1:] = [line]
+        else:
+            runs.append([line])
+    text = ", ".join("\N{EN DASH}".join(map(str, run)) for run in runs)
+    return text and f"{'line' if sum(map(len, runs)) == 1 else 'lines'} {text}"
 
 
 def printable(text: str) -> str:

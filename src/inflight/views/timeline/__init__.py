@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from inflight.trace.model import Trace
@@ -13,20 +14,35 @@ from inflight.views.window import Window, checked, whole
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["WIDTH", "compose", "figure", "picture"]
+__all__ = ["WIDTH", "compose", "figure", "picture", "stack"]
 
 
-def compose(trace: Trace, title: str | None = None, window: Window | None = None) -> Scene:
-    layout = Layout(trace, whole(trace) if window is None else checked(window, trace))
-    scene = Scene(layout.bottom + frame.FOOTER_ROOM)
-    # Whatever is drawn first keeps its room, and labels take what is left.
-    frame.draw_backdrop(scene, layout, title)
-    drawn = bars.draw(scene, layout)
-    marks.draw(scene, layout, drawn)
-    links.draw(scene, layout, drawn)
-    races.draw(scene, layout)
-    labels.draw(scene, layout, drawn)
-    frame.draw_footer(scene, layout)
+def compose(
+    trace: Trace, title: str | None = None, window: Window | None = None, chain: Collection[int] = ()
+) -> Scene:
+    """`chain` holds the ids of the operations to emphasise."""
+    layout = Layout(trace, whole(trace) if window is None else checked(window, trace), chain=chain)
+    return stack([(title, layout)])
+
+
+def stack(panels: Sequence[tuple[str | None, Layout]]) -> Scene:
+    """Titled timelines of one window, from the top down, with one axis and one legend."""
+    last = panels[-1][1]
+    scene = Scene(last.bottom + frame.FOOTER_ROOM)
+    notes: list[str] = []
+    for title, layout in panels:
+        # Whatever is drawn first keeps its room, and labels take what is left.
+        frame.draw_backdrop(scene, layout, title, times=layout is last)
+        drawn = bars.draw(scene, layout)
+        marks.draw(scene, layout, drawn)
+        links.draw(scene, layout, drawn)
+        races.draw(scene, layout)
+        labels.draw(scene, layout, drawn)
+        whose = "" if len(panels) == 1 else "Below: " if layout is last else "Above: "
+        notes += (whose + note for note in scene.notes)
+        scene.notes.clear()
+    scene.notes = notes
+    frame.draw_footer(scene, last.bottom + 21)
     return scene
 
 

@@ -19,6 +19,9 @@ from inflight.views.timeline.scene import LEFT, RIGHT, WIDTH, Box, Layer, Pen, S
 _CELL = 24  # a run of short bars shows how busy it was, averaged over about this many pixels
 _HATCH_STEP = 6
 _SPARSE = 60
+_CHAIN = Pen(Layer.TICK, edge=looks.INK, width=2)
+
+_Span = tuple[float, float, Op]
 
 
 class Bar(NamedTuple):
@@ -29,10 +32,11 @@ class Bar(NamedTuple):
     box: Box
     ops: list[Op]
     solid: bool
+    shade: Look  # `look`, or its faded form
 
 
 def draw(scene: Scene, layout: Layout) -> list[Bar]:
-    groups: dict[Look, dict[Lane, list[tuple[float, float, Op]]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[Look, dict[Lane, list[_Span]]] = defaultdict(lambda: defaultdict(list))
     for op in layout.work:
         groups[looks.look_of(op)][layout.streams[op.stream]].append((op.start or 0, op.end or 0, op))
     on_host = [(looks.look_of(op), op) for op in layout.calls if op.kind in (Kind.CPU, Kind.COMPILE)]
@@ -44,7 +48,8 @@ def draw(scene: Scene, layout: Layout) -> list[Bar]:
         bar
         for look in looks.ORDER
         for lane, spans in groups[look].items()
-        for bar in _draw_group(scene, layout, lane, look, spans, floors[lane])
+        for shade, part in _shades(layout, look, spans)
+        for bar in _draw_group(scene, layout, lane, look, shade, part, floors[lane])
     ]
     for look in dict.fromkeys(bar.look for bar in bars):
         scene.legend[look.name] = partial(_sample, scene, look)
@@ -57,8 +62,11 @@ def draw(scene: Scene, layout: Layout) -> list[Bar]:
         )
     for bar in bars:
         scene.inked.take(bar.box)
+        if bar.ops[0].id in layout.chain and bar.shade is bar.look:
+            scene.box(_CHAIN, bar.box)
+            scene.legend["on the critical path (the rest is faded)"] = partial(scene.box, _CHAIN)
         if not bar.lane.is_host and any(op.unchecked for op in bar.ops):
-            _hatch(scene, bar.box, bar.look.ink if bar.solid else looks.INK)
+            _hatch(scene, bar.box, bar.shade.ink if bar.solid else looks.INK)
             scene.legend["not checked for races"] = partial(_hatch_sample, scene)
     return bars
 
@@ -67,12 +75,24 @@ def draw_symbol(scene: Scene, look: Look, x: float, y: float) -> None:
     scene.stamp(Pen(Layer.MARKER, look.ink), look.symbol, x, y)
 
 
+def _shades(layout: Layout, look: Look, spans: list[_Span]) -> list[tuple[Look, list[_Span]]]:
+    if not layout.chain:
+        return [(look, spans)]
+    if look is looks.WAIT:  # the path runs through the work that was waited for
+        return [(look.faded, spans)]
+    return [
+        (look.faded, [span for span in spans if span[2].id not in layout.chain]),
+        (look, [span for span in spans if span[2].id in layout.chain]),
+    ]
+
+
 def _draw_group(
     scene: Scene,
     layout: Layout,
     lane: Lane,
     look: Look,
-    spans: list[tuple[float, float, Op]],
+    shade: Look,
+    spans: list[_Span],
     floor: np.ndarray,
 ) -> list[Bar]:
     spans = sorted((span for span in spans if layout.shows(span[0], span[1])), key=lambda span: span[0])
@@ -89,10 +109,10 @@ def _draw_group(
         box = lane.box(start, max(end - (1 if end - start > 5 else 0.75), start + least))
         solid = stop - first == 1 or box.width < 4 * MIN_WIDTH
         if solid:
-            _fill(scene, look, box)
+            _fill(scene, shade, box)
         else:
-            solid = _fill_run(scene, look, box, left[first:stop], right[first:stop], floor)
-        bars.append(Bar(lane, look, box, [span[2] for span in spans[first:stop]], solid))
+            solid = _fill_run(scene, shade, box, left[first:stop], right[first:stop], floor)
+        bars.append(Bar(lane, look, box, [span[2] for span in spans[first:stop]], solid, shade))
     return bars
 
 

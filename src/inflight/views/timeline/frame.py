@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from inflight.trace.model import Device
 from inflight.views.timeline import font, looks
 from inflight.views.timeline.lanes import TOP, Lane, Layout
 from inflight.views.timeline.scene import LEFT, RIGHT, WIDTH, Box, Label, Layer, Pen, Scene
@@ -17,14 +18,20 @@ _NAME_END = LEFT - 14
 _RULE = Pen(Layer.TRACK, edge=looks.FAINT, width=1)
 
 
-def draw_backdrop(scene: Scene, layout: Layout, title: str | None) -> None:
-    device = Label(font.fit(layout.trace.device.label, 480, 11), 0, 19, 11, looks.MUTED).aligned(RIGHT, 1)
-    scene.write(device)
+def draw_heading(scene: Scene, device: Device, title: str | None, top: float = 0) -> None:
+    label = Label(font.fit(device.label, 480, 11), 0, top + 19, 11, looks.MUTED).aligned(RIGHT, 1)
+    scene.write(label)
     if title:
-        text = font.fit(str(title), device.left - 24 - _MARGIN, 14, bold=True)
-        scene.write(Label(text, _MARGIN, 19, 14, looks.INK, bold=True))
+        text = font.fit(str(title), label.left - 24 - _MARGIN, 14, bold=True)
+        scene.write(Label(text, _MARGIN, top + 19, 14, looks.INK, bold=True))
+    scene.reserved.take(Box(0, top, scene.width, top + TOP - 4))
+
+
+def draw_backdrop(scene: Scene, layout: Layout, title: str | None, *, times: bool = True) -> None:
+    """Without `times`, the axis is left to a timeline below."""
+    draw_heading(scene, layout.trace.device, title, layout.top)
     for lane in layout.lanes:
-        _name(scene, lane)
+        draw_name(scene, lane)
         if not lane.is_host:
             scene.box(Pen(Layer.GRID, looks.GRID), Box(LEFT, lane.y - 0.5, RIGHT, lane.y + 0.5))
         elif (end := layout.x(layout.trace.host_end)) > LEFT:
@@ -35,11 +42,11 @@ def draw_backdrop(scene: Scene, layout: Layout, title: str | None) -> None:
         text = "no GPU work was recorded" if layout.trace.ops else "nothing was recorded"
         label = Label(text, 0, layout.lanes[-1].y, 11, looks.MUTED)
         scene.write(label.aligned((LEFT + RIGHT) / 2, 0.5), looks.WHITE)
-    _axis(scene, layout)
+    _axis(scene, layout, times)
 
 
-def draw_footer(scene: Scene, layout: Layout) -> None:
-    y = layout.bottom + 21.0
+def draw_footer(scene: Scene, y: float) -> None:
+    """The legend and the notes, in rows below `y`."""
     x = math.inf
     for name, sample in scene.legend.items():
         width = 26 + font.width(name, 10.5)
@@ -54,9 +61,9 @@ def draw_footer(scene: Scene, layout: Layout) -> None:
     scene.height = math.ceil(y + 16)
 
 
-def _name(scene: Scene, lane: Lane) -> None:
+def draw_name(scene: Scene, lane: Lane) -> None:
     room = _NAME_END - 4
-    size = 12 if font.width(lane.name[:50], 12, bold=True) <= room else 10.5
+    size = next((size for size in (12, 10.5) if font.width(lane.name[:50], size, bold=True) <= room), 9.5)
     y = lane.y - 6 if lane.caption else lane.y
     name = Label(font.fit(lane.name, room, size, bold=True), 0, y, size, looks.INK, bold=True)
     scene.write(name.aligned(_NAME_END, 1))
@@ -68,15 +75,16 @@ def _name(scene: Scene, lane: Lane) -> None:
         scene.write(label.aligned(_NAME_END, 1))
 
 
-def _axis(scene: Scene, layout: Layout) -> None:
+def _axis(scene: Scene, layout: Layout, times: bool) -> None:
     scene.line(_RULE, (LEFT, layout.bottom), (RIGHT, layout.bottom))
     for time, text in _ticks(layout.start, layout.end):
         x = round(layout.x(time))
-        scene.box(Pen(Layer.GRID, looks.GRID), Box(x - 0.5, TOP + 10, x + 0.5, layout.bottom))
+        scene.box(Pen(Layer.GRID, looks.GRID), Box(x - 0.5, layout.top + TOP + 10, x + 0.5, layout.bottom))
+        if not times:
+            continue
         scene.line(_RULE, (x, layout.bottom), (x, layout.bottom + 4))
         label = Label(text, 0, layout.bottom + 13, 10.5, looks.MUTED).aligned(x, 0.5)
         scene.write(label.aligned(WIDTH - 3, 1) if label.box.right > WIDTH - 3 else label)
-    scene.reserved.take(Box(0, 0, WIDTH, TOP - 4))
     scene.reserved.take(Box(0, layout.bottom, WIDTH, layout.bottom + FOOTER_ROOM))
 
 

@@ -55,7 +55,7 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
         if wanted and _inside(scene, bar, _texts(bar.look, bar.ops)):
             continue
         if bar.solid and bar.box.width >= 9 and scene.reserved.is_free(_symbol_box(bar)):
-            draw_symbol(scene, bar.look, bar.box.x, bar.box.y)
+            draw_symbol(scene, bar.shade, bar.box.x, bar.box.y)
 
     _say_if_idle(scene, layout)
 
@@ -91,9 +91,9 @@ def _symbol_box(bar: Bar) -> Box:
 def _inside(scene: Scene, bar: Bar, texts: list[str]) -> bool:
     if not bar.solid:
         return False
-    look, box = bar.look, bar.box
+    look, box = bar.shade, bar.box
     for text, symbol in product(texts, (_SYMBOL, 0) if look.symbol else (0,)):
-        label = Label(text, 0, box.y, _SIZE, look.ink, bold=look is looks.WAIT)
+        label = Label(text, 0, box.y, _SIZE, look.ink, bold=bar.look is looks.WAIT)
         spare = box.width - 2 * _PAD - symbol - label.box.width
         for share in (0.5, 0.1, 0.9) if spare >= 0 else ():
             label = label._replace(left=box.left + _PAD + share * spare + symbol)

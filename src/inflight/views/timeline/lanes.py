@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from inflight.analysis.edges import edges
+from inflight.analysis.edges import Edge, edges
 from inflight.analysis.findings import POSSIBLE_RACE, RACE
 from inflight.trace.model import WORK, Kind, Op, Stream, StreamKind, Trace
+from inflight.views.timeline.moments import is_stream_ordered, moments
 from inflight.views.timeline.scene import LEFT, RIGHT, Box
 from inflight.views.window import Window
 
@@ -47,25 +49,30 @@ def ran(op: Op) -> Window | None:
 
 
 class Layout:
-    def __init__(self, trace: Trace, window: Window) -> None:
+    def __init__(self, trace: Trace, window: Window, top: float = 0, chain: Collection[int] = ()) -> None:
+        """`top` is where its heading starts. With a `chain` of ids, all other bars fade."""
         self.trace = trace
+        self.top = top
+        self.chain = frozenset(chain)
         self.start, self.end = window
         self.scale = (RIGHT - LEFT) / (self.end - self.start)
         self.calls = [op for op in trace.ops if op.parent is None]
         self.work = [op for op in self.calls if ran(op)]
-        self.edges = edges(trace)
+        self.allocations = [op for op in self.calls if is_stream_ordered(op)]
+        self.moments = moments(self.calls)
+        self.edges = _arrows(trace)
         self.races = [finding for finding in trace.findings if finding.kind in (RACE, POSSIBLE_RACE)]
 
         racing = [self.owner(trace.ops[op]) for finding in self.races for op in finding.ops]
         threads = _fold({op.thread for op in self.calls} | {0}, [0], _MAX_HOST_LANES)
-        used = [*self.work, *(op for edge in self.edges for op in edge[:2])]
+        used = [*self.work, *self.allocations, *(op for edge in self.edges for op in edge[:2])]
         # Streams in a race keep a lane of their own, and so do those that a zoom looks at.
         visible = (op for op in self.work if self.shows(op.start or 0, op.end or 0))
         favoured = [op.stream for op in (*racing, *visible) if op.stream is not None]
         streams = _fold({op.stream for op in used if op.stream is not None}, favoured, _MAX_STREAM_LANES)
 
         self.headroom, self._bar = (20, 24) if len(threads) + len(streams) <= _ROOMY_LANES else (14, 18)
-        self.bottom: float = TOP
+        self.bottom: float = top + TOP
         self.lanes: list[Lane] = []
         self.threads: dict[int, Lane] = {}
         self.streams: dict[int | None, Lane] = {}
@@ -73,7 +80,7 @@ class Layout:
             self.threads |= dict.fromkeys(group, self._add(*_name_threads(group, len(threads)), is_host=True))
         self.bottom += _HOST_GAP
         for group in streams:
-            lane = self._add(*_name_streams([trace.streams[stream] for stream in group]))
+            lane = self._add(*name_streams([trace.streams[stream] for stream in group]))
             self.streams.update(dict.fromkeys(group, lane))
         if not streams:
             self._add("GPU", "")
@@ -100,6 +107,8 @@ class Layout:
         op = self.owner(op)
         if times := ran(op):
             return self.streams[op.stream], *times
+        if is_stream_ordered(op):
+            return self.streams[op.stream], self.moments[op.id], self.moments[op.id]
         end = op.host_start if op.kind is Kind.HOST_ACCESS else op.host_end
         return self.threads[op.thread], op.host_start, end
 
@@ -107,6 +116,12 @@ class Layout:
         """Not cut to the window."""
         lane, start, end = self.span(op)
         return lane.box(self.x(start), max(self.x(end), self.x(start) + MIN_WIDTH))
+
+
+def _arrows(trace: Trace) -> list[Edge]:
+    """The waits inside a graph are the learner's own, although the replay makes them."""
+    ops = tuple(op if op.replay is None else op._replace(implicit=False) for op in trace.ops)
+    return edges(replace(trace, ops=ops))
 
 
 def _fold(ids: Collection[int], favoured: list[int], limit: int) -> list[list[int]]:
@@ -124,9 +139,10 @@ def _name_threads(group: list[int], lanes: int) -> tuple[str, str]:
     return "host", "your Python code" if lanes == 1 else f"thread {group[0]}"
 
 
-def _name_streams(group: list[Stream]) -> tuple[str, str]:
+def name_streams(group: list[Stream]) -> tuple[str, str]:
     if len(group) > 1:
         return f"{len(group):,} more", "streams, overlaid"
     (stream,) = group
     name = "default stream" if stream.kind is StreamKind.LEGACY else stream.name
-    return name, f"{stream.kind}, priority {stream.priority}" if stream.priority else stream.kind.value
+    kind = "branch of a graph" if stream.kind is StreamKind.GRAPH else stream.kind.value
+    return name, f"{stream.kind}, priority {stream.priority}" if stream.priority else kind

@@ -16,7 +16,7 @@ _FEW_LAUNCHES = 16
 _MAX_ARROWS = 48
 _HEAD = 6.5
 _QUEUE = Pen(Layer.QUEUE, edge=looks.FAINT, width=0.7)
-_ARROWS = {
+ARROWS = {
     Cause.EVENT: ("waits for an event", Pen(Layer.ARROW, edge=looks.INK, width=1.3)),
     Cause.LIBRARY: ("wait added by a library", Pen(Layer.ARROW, None, looks.MUTED, 1.5, (1.5, 2))),
     Cause.DEFAULT_STREAM: ("default-stream barrier", Pen(Layer.ARROW, None, looks.INK, 1.3, (4.5, 2.5))),
@@ -27,8 +27,9 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     launched = [op for bar in bars if not bar.lane.is_host for op in bar.ops]
     for op in launched if len(launched) <= _FEW_LAUNCHES else ():
         box = layout.box(op)
-        call = (layout.x(op.host_start) + 0.5, layout.threads[op.thread].bottom + TICK_DROP)
-        if op.host_start >= layout.start and (line := clipped(call, (box.left + 0.5, box.top))):
+        launched_at = (op if op.replay is None else layout.trace.ops[op.replay]).host_start
+        call = (layout.x(launched_at) + 0.5, layout.threads[op.thread].bottom + TICK_DROP)
+        if launched_at >= layout.start and (line := clipped(call, (box.left + 0.5, box.top))):
             scene.line(_QUEUE, *line)
             scene.legend["from launch to start"] = partial(_queue_sample, scene)
     _dependencies(scene, layout)
@@ -69,7 +70,7 @@ def _dependencies(scene: Scene, layout: Layout) -> None:
         tail = (first.right - 1, first.bottom if down else first.top)
         tip = (second.left + 1, second.top - 1 if down else second.bottom + 1)
         if line := clipped(tail, tip):
-            name, pen = _ARROWS[cause]
+            name, pen = ARROWS[cause]
             _arrow(scene, pen, *line, head=line[1] == tip)
             if line[0] == tail:
                 scene.stamp(Pen(Layer.RACE, pen.edge), [looks.ring(2.2, 10)], *tail)

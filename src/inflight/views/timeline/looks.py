@@ -49,6 +49,10 @@ class Look(NamedTuple):
         channels = (int(self.fill[at : at + 2], 16) for at in (1, 3, 5))
         return "#" + "".join(f"{round(255 - 0.28 * (255 - channel)):02X}" for channel in channels)
 
+    @property
+    def faded(self) -> Look:
+        return self._replace(fill=self.pale, ink=MUTED, edge=None)
+
 
 KERNEL = Look("kernel", "kernels", "#0072B2", WHITE)
 UPLOAD = Look("upload", "uploads", "#009E73", WHITE, _UP)

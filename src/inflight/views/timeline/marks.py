@@ -17,12 +17,13 @@ from inflight.views.words import duration
 
 TICK_DROP = 4  # ticks hang below the lane, where no bar hides them
 
-_CALLS = WORK | {Kind.RECORD, Kind.WAIT, Kind.QUERY, Kind.ALLOC, Kind.FREE}
+_CALLS = WORK | {Kind.RECORD, Kind.WAIT, Kind.QUERY, Kind.ALLOC, Kind.FREE, Kind.REPLAY}
 _NOTABLE_OVERHEAD = 0.05
 _TICK = Pen(Layer.TICK, looks.INK)
 _IN_CALL = Pen(Layer.PALE, "#C9CFD5")
 _OVERHEAD = Pen(Layer.QUEUE, looks.WHITE, looks.MUTED, 0.75, (1.5, 1.5))
 _HOLLOW = Pen(Layer.MARKER, looks.WHITE, looks.INK, 1.2)
+_STROKE = Pen(Layer.DETAIL, edge=looks.INK, width=1.2)
 _FILLED = Pen(Layer.MARKER, looks.INK, looks.WHITE, 0.8)
 
 _Marker = Callable[[Scene, float, float], None]
@@ -30,7 +31,7 @@ _Marker = Callable[[Scene, float, float], None]
 
 def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     waiting = {op.id for bar in bars if bar.look is looks.WAIT for op in bar.ops}
-    calls = [op for op in layout.calls if op.kind in _CALLS and not op.implicit]
+    calls = [op for op in layout.calls if op.kind in _CALLS and not op.implicit and op.replay is None]
     _ticks(scene, layout, calls)
     busy = ((op, op.host_start, op.host_end) for op in calls if op.id not in waiting)
     for lane, left, right, _ in _ribbons(layout, busy, gap=0):
@@ -46,7 +47,12 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     reads = (op for op in touches if all(access.mode is Mode.READ for access in op.accesses))
     writes = (op for op in touches if any(access.mode is not Mode.READ for access in op.accesses))
     timers = (op for op in layout.calls if op.kind is Kind.TIMER)
-    _markers(scene, layout, "event recorded", _event, _records(layout))
+    _markers(scene, layout, "event recorded", _event, _in_stream(layout, Kind.RECORD, lambda lane: lane.top))
+    # One above the other, because a free and the next allocation often share a moment.
+    _markers(
+        scene, layout, "stream allocates", _plus, _in_stream(layout, Kind.ALLOC, lambda lane: lane.y - 5)
+    )
+    _markers(scene, layout, "stream frees", _minus, _in_stream(layout, Kind.FREE, lambda lane: lane.y + 5))
     _markers(scene, layout, "timer read", _clock, on_host(timers, lambda lane: lane.top))
     _markers(scene, layout, "host reads an array", _read, on_host(reads, lambda lane: lane.y))
     _markers(scene, layout, "host writes an array", _write, on_host(writes, lambda lane: lane.y))
@@ -97,22 +103,11 @@ def _overhead(scene: Scene, layout: Layout) -> None:
         )
 
 
-def _records(layout: Layout) -> Iterator[tuple[float, float]]:
-    """A record that carries no time of its own happens once its stream has caught up."""
-    done: dict[int | None, float] = {}
-    events: dict[int | None, float] = {}
-    for op in layout.calls:
-        if op.stream is None:
-            continue
-        reached = max(op.host_start, done.get(op.stream, op.host_start))
-        if op.kind in WORK and op.end is not None:
-            done[op.stream] = op.end
-        elif op.kind is Kind.WAIT:
-            done[op.stream] = max(reached, events.get(op.event, reached))
-        elif op.kind is Kind.RECORD:
-            events[op.event] = time = reached if op.end is None else op.end
-            if not op.implicit and op.stream in layout.streams:
-                yield time, layout.streams[op.stream].top
+def _in_stream(layout: Layout, kind: Kind, offset: Callable[[Lane], float]) -> Iterator[tuple[float, float]]:
+    for number, time in layout.moments.items():
+        op = layout.trace.ops[number]
+        if op.kind is kind and op.stream in layout.streams and not (op.implicit and kind is Kind.RECORD):
+            yield time, offset(layout.streams[op.stream])
 
 
 def _markers(
@@ -134,6 +129,16 @@ def _sample(scene: Scene, marker: _Marker, box: Box) -> None:
 
 def _event(scene: Scene, x: float, y: float) -> None:
     scene.stamp(_HOLLOW, [looks.ring(4.5, 4)], x, y)
+
+
+def _minus(scene: Scene, x: float, y: float) -> None:
+    scene.box(_HOLLOW, Box(x, y, x, y).grown(4.5, 4.5))
+    scene.line(_STROKE, (x - 2.8, y), (x + 2.8, y))
+
+
+def _plus(scene: Scene, x: float, y: float) -> None:
+    _minus(scene, x, y)
+    scene.line(_STROKE, (x, y - 2.8), (x, y + 2.8))
 
 
 def _clock(scene: Scene, x: float, y: float) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from inflight.views.timeline import font, looks
-from inflight.views.timeline.scene import WIDTH, Label, Layer, Pen, Point, Scene
+from inflight.views.timeline.scene import Label, Layer, Pen, Point, Scene
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +30,7 @@ def figure(scene: Scene, *, quick: bool = False) -> Figure:
     from matplotlib.transforms import Affine2D
 
     drawn = Figure(
-        figsize=(WIDTH / _PIXELS_PER_INCH, scene.height / _PIXELS_PER_INCH),
+        figsize=(scene.width / _PIXELS_PER_INCH, scene.height / _PIXELS_PER_INCH),
         dpi=_PIXELS_PER_INCH * _SHARPNESS,
         facecolor=looks.WHITE,
         frameon=True,
@@ -39,7 +39,7 @@ def figure(scene: Scene, *, quick: bool = False) -> Figure:
     )
     FigureCanvasAgg(drawn)
     # No Axes: making one, with its ticks, would take a third of the time.
-    pixels = Affine2D().scale(1 / WIDTH, -1 / scene.height).translate(0, 1) + drawn.transFigure
+    pixels = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + drawn.transFigure
     artists = [_patch(pen, shapes) for pen, shapes in scene.shapes.items()]
     artists += _lettering(scene.labels) if quick else map(_text, scene.labels)
     for artist in artists:

@@ -25,7 +25,7 @@ def draw(scene: Scene, layout: Layout) -> None:
     ]
     marked = [(race, _mark(scene, layout, race)) for race in visible[:_MAX_MARKED]]
     for op in {layout.owner(ops[op]).id for race, _ in marked for op in race.ops}:
-        if ops[op].kind is Kind.HOST_ACCESS:
+        if ops[op].kind in (Kind.HOST_ACCESS, Kind.ALLOC, Kind.FREE):
             _name_access(scene, layout, ops[op])
     for race, anchors in marked:
         _badge(scene, race, anchors)
@@ -74,6 +74,7 @@ def _nearest(upper: Box, lower: Box) -> tuple[Point, Point]:
 def _name_access(scene: Scene, layout: Layout, op: Op) -> None:
     """It has no bar to carry a name."""
     verb = "reads" if all(access.mode is Mode.READ for access in op.accesses) else "writes"
+    verb = {Kind.ALLOC: "allocates", Kind.FREE: "frees"}.get(op.kind, verb)
     box = layout.box(op)
     label = Label(f"{verb}, line {op.source.line}" if op.source else verb, 0, box.top - 10, _SIZE, looks.INK)
     for placed in (label.aligned(box.x, 0.5), label.aligned(box.x - 4, 0), label.aligned(box.x + 4, 1)):

@@ -91,15 +91,15 @@ class Label(NamedTuple):
 class Room:
     """Which pixels are spoken for."""
 
-    def __init__(self, height: float) -> None:
-        self._taken = np.zeros((math.ceil(height), WIDTH), bool)
+    def __init__(self, height: float, width: int) -> None:
+        self._taken = np.zeros((math.ceil(height), width), bool)
 
     def take(self, box: Box) -> None:
         self._under(box)[:] = True
 
     def take_line(self, start: Point, end: Point) -> None:
         x, y = np.linspace(start, end, int(math.dist(start, end)) + 2).astype(int).T
-        self._taken[y.clip(0, len(self._taken) - 1), x.clip(0, WIDTH - 1)] = True
+        self._taken[y.clip(0, len(self._taken) - 1), x.clip(0, self._taken.shape[1] - 1)] = True
 
     def is_free(self, box: Box) -> bool:
         return not self._under(box).any()
@@ -110,14 +110,15 @@ class Room:
 
 
 class Scene:
-    def __init__(self, height: float) -> None:
+    def __init__(self, height: float, width: int = WIDTH) -> None:
         self.height = height
+        self.width = width
         self.shapes: dict[Pen, list[Sequence[Point]]] = defaultdict(list)
         self.labels: list[Label] = []
         self.legend: dict[str, Callable[[Box], None]] = {}  # each entry draws its own sample
         self.notes: list[str] = []
-        self.reserved = Room(height)  # no label may cover this
-        self.inked = Room(height)  # only a bar's own label may cover this
+        self.reserved = Room(height, width)  # no label may cover this
+        self.inked = Room(height, width)  # only a bar's own label may cover this
 
     def line(self, pen: Pen, *points: Point) -> None:
         self.shapes[pen].append(points)
@@ -143,5 +144,5 @@ class Scene:
 
     def has_room(self, box: Box) -> bool:
         """Whether the box lies over the time axis, clear of everything drawn so far."""
-        inside = box.left >= LEFT - 4 and box.right <= WIDTH - 4
+        inside = box.left >= LEFT - 4 and box.right <= self.width - 4
         return inside and self.reserved.is_free(box) and self.inked.is_free(box)

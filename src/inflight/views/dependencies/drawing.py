@@ -1,0 +1,172 @@
+"""The dependency graph as a Scene: a row for each stream, and a column for each depth."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from inflight.analysis.dependencies import Arrow, Flaw, Graph, Node
+from inflight.analysis.dependency_links import Reason
+from inflight.analysis.edges import Cause
+from inflight.analysis.findings import POSSIBLE_RACE, RACE
+from inflight.trace.model import Kind, Mode, Trace
+from inflight.views.dependencies.routes import HEAD, ROW_GAP, routes
+from inflight.views.timeline import font, frame, looks
+from inflight.views.timeline.lanes import TOP, Lane, name_streams
+from inflight.views.timeline.links import ARROWS
+from inflight.views.timeline.looks import Look
+from inflight.views.timeline.scene import LEFT, RIGHT, WIDTH, Box, Label, Layer, Pen, Point, Scene
+from inflight.views.words import count, lines_of
+
+_HEIGHT = 40
+_NARROWEST, _WIDEST = 62, 136
+_GUTTERS = (42, 110)  # the least and the most room between columns
+_PURPLE = "#7B3FA0"
+_PLAIN = Look("", "", looks.WHITE, edge=looks.INK)
+_STYLES: dict[Reason | Flaw | None, tuple[str, Pen]] = {
+    Reason.ORDER: ("next in its row", Pen(Layer.ARROW, None, "#8C96A0", 1.3)),
+    Reason.EVENT: ARROWS[Cause.EVENT],
+    Reason.LIBRARY: ARROWS[Cause.LIBRARY],
+    Reason.BARRIER: ARROWS[Cause.DEFAULT_STREAM],
+    Reason.HOST: ("the host waits in between", Pen(Layer.ARROW, None, looks.WAIT.fill, 1.6)),
+    Flaw.MISSING: ("missing: a race", Pen(Layer.RACE, None, looks.VERMILION, 2.8, (6, 3))),
+    Flaw.PERHAPS_MISSING: ("missing? A possible race", Pen(Layer.RACE, None, looks.VERMILION, 1.6, (4, 2.5))),
+    Flaw.NEEDLESS: ("needless", Pen(Layer.RACE, None, _PURPLE, 2.6)),
+}
+_VERBS = {Kind.SYNC: "waits", Kind.ALLOC: "allocates", Kind.FREE: "frees"}
+
+
+def compose(trace: Trace, graph: Graph, title: str | None) -> Scene:
+    lanes = _lanes(trace, graph)
+    boxes, gutter = _boxes(graph, lanes)
+    bottom = max((lane.bottom for lane in lanes.values()), default=TOP + _HEIGHT) + ROW_GAP / 2
+    right = math.ceil(max([RIGHT, *(box.right for box in boxes)]))
+    scene = Scene(bottom + frame.FOOTER_ROOM, right + WIDTH - RIGHT)
+    frame.draw_heading(scene, trace.device, title or "What waits for what")
+    for lane in lanes.values():
+        frame.draw_name(scene, lane)
+        scene.box(Pen(Layer.TRACK, looks.TRACK), lane.box(LEFT - 6, right + 6).grown(0, 4))
+    if not lanes:
+        scene.write(Label("no GPU work was recorded", LEFT, TOP + _HEIGHT / 2, 11, looks.MUTED))
+    for node, name, box in zip(graph.nodes, names(graph), boxes, strict=True):
+        _node(scene, node, *name, box)
+    courses = routes(graph.arrows, boxes, gutter)
+    for arrow, course in zip(graph.arrows, courses, strict=True):
+        _arrow(scene, _style(arrow)[1], course)
+    plain_first = sorted(graph.arrows, key=lambda arrow: (bool(arrow.flaw), arrow.reason is not Reason.ORDER))
+    for meaning, pen in map(_style, plain_first):
+        scene.legend[meaning] = partial(_sample, scene, pen)
+    for arrow, course in zip(graph.arrows, courses, strict=True):
+        if arrow.flaw:
+            _badge(
+                scene, arrow.flaw, course, [point for one in courses if one is not course for point in one]
+            )
+    if any(node.stages > 1 for node in graph.nodes):
+        scene.notes.append("The number after + counts the further pieces of work in that box.")
+    if any(finding.occurrences > 1 for finding in trace.findings if finding.kind in (RACE, POSSIBLE_RACE)):
+        scene.notes.append("An edge that is missing in several rounds of a loop is drawn once.")
+    scene.notes += cut_short(graph)
+    frame.draw_footer(scene, bottom - 4)
+    return scene
+
+
+def cut_short(graph: Graph) -> list[str]:
+    if not graph.left_out:
+        return []
+    rest = count(graph.left_out, "later operation")
+    return [f"Only the first {len(graph.nodes)} boxes are shown. Left out, with their edges: {rest}."]
+
+
+def names(graph: Graph) -> list[tuple[str, str]]:
+    """Each node's name, and an ending that is never cut off: its turn in a loop, and what follows it."""
+    keys = [(node.ops[0].name, node.ops[0].source) for node in graph.nodes]
+    found = []
+    for at, (node, key) in enumerate(zip(graph.nodes, keys, strict=True)):
+        turn = f" #{keys[: at + 1].count(key)}" if keys.count(key) > 1 else ""
+        found.append((_first_name(node), turn + (f" +{node.stages - 1:,}" if node.stages > 1 else "")))
+    return found
+
+
+def _style(arrow: Arrow) -> tuple[str, Pen]:
+    name, pen = _STYLES[arrow.flaw or arrow.reason]
+    if arrow.flaw is Flaw.NEEDLESS:
+        name = f"{name} {'wait for an event' if arrow.reason is Reason.EVENT else arrow.reason}"
+    return name, pen
+
+
+def _first_name(node: Node) -> str:
+    op = node.ops[0]
+    if op.kind is Kind.HOST_ACCESS:
+        return "reads" if all(access.mode is Mode.READ for access in op.accesses) else "writes"
+    return _VERBS.get(op.kind, op.name)
+
+
+def _lanes(trace: Trace, graph: Graph) -> dict[int | None, Lane]:
+    lanes = {}
+    for at, row in enumerate(
+        sorted({node.stream for node in graph.nodes}, key=lambda row: -1 if row is None else row)
+    ):
+        names = ("host", "your Python code") if row is None else name_streams([trace.streams[row]])
+        top = TOP + ROW_GAP / 2 + at * (_HEIGHT + ROW_GAP)
+        lanes[row] = Lane(*names, top, top + _HEIGHT, row is None)
+    return lanes
+
+
+def _boxes(graph: Graph, lanes: dict[int | None, Lane]) -> tuple[list[Box], float]:
+    """And the gap between columns."""
+    widths = [float(_NARROWEST)] * (1 + max((node.depth for node in graph.nodes), default=0))
+    for node, name in zip(graph.nodes, names(graph), strict=True):
+        needed = max(font.width("".join(name)[:60], 11, bold=True), font.width(lines_of(node.ops)[:60], 10))
+        widths[node.depth] = max(widths[node.depth], min(math.ceil(needed) + 12, _WIDEST))
+    gutter = min(max((RIGHT - LEFT - sum(widths)) // max(len(widths) - 1, 1), _GUTTERS[0]), _GUTTERS[1])
+    lefts = [LEFT + sum(widths[:depth]) + depth * gutter for depth in range(len(widths))]
+    spans = [(left, left + width) for left, width in zip(lefts, widths, strict=True)]
+    return [lanes[node.stream].box(*spans[node.depth]) for node in graph.nodes], gutter
+
+
+def _node(scene: Scene, node: Node, name: str, ending: str, box: Box) -> None:
+    op = node.ops[0]
+    if op.kind in (Kind.HOST_ACCESS, Kind.ALLOC, Kind.FREE):
+        look = _PLAIN
+    else:
+        look = looks.WAIT if op.kind in (Kind.SYNC, Kind.QUERY) else looks.look_of(op)
+    scene.box(Pen(Layer.BAR, look.fill, look.edge), box)
+    room, lines = box.width - 8, lines_of(node.ops)
+    name = font.fit(name, room - font.width(ending, 11, bold=True), 11, bold=True) + ending
+    scene.write(Label(name, 0, box.y - 7 if lines else box.y, 11, look.ink, bold=True).aligned(box.x, 0.5))
+    if lines:
+        scene.write(Label(font.fit(lines, room, 10), 0, box.y + 8, 10, look.ink).aligned(box.x, 0.5))
+    scene.reserved.take(box.grown(2, 2))
+
+
+def _arrow(scene: Scene, pen: Pen, course: list[Point]) -> None:
+    """Every course ends level, heading right."""
+    x, y = course[-1]
+    half = 2.2 + pen.width
+    back = x - min(HEAD, 2 * half)
+    scene.line(pen, *course[:-1], (back, y))
+    scene.polygon(Pen(Layer.MARKER, pen.edge), [(x, y), (back, y - half), (back, y + half)])
+
+
+def _sample(scene: Scene, pen: Pen, box: Box) -> None:
+    _arrow(scene, pen, [(box.left - 4, box.y), (box.right + 2, box.y)])
+
+
+def _badge(scene: Scene, flaw: Flaw, course: list[Point], others: list[Point]) -> None:
+    """On its arrow and clear of the others, if it can be; else as near as there is room."""
+    colour = _PURPLE if flaw is Flaw.NEEDLESS else looks.VERMILION
+    fill, ink = (colour, looks.WHITE) if flaw is Flaw.MISSING else (looks.WHITE, colour)
+    label = Label(flaw.value, 0, 0, 10.5, ink, bold=True)
+    points = [course[at] for at in sorted(range(len(course)), key=lambda at: abs(at + 1 - len(course) / 2))]
+    for lift in (0, -14, 14, -31, 31):
+        spots = (Box(x, y + lift, x, y + lift).grown(label.box.width / 2 + 4, 7.5) for x, y in points)
+        if free := [box for box in spots if scene.has_room(box)]:
+            box = min(free[:24], key=lambda box: any(_covers(box, point) for point in others))
+            scene.box(Pen(Layer.DETAIL, fill, colour, 1.2), box)
+            scene.write(label._replace(y=box.y).aligned(box.x, 0.5))
+            scene.reserved.take(box.grown(1, 1))
+            return
+
+
+def _covers(box: Box, point: Point) -> bool:
+    return box.left <= point[0] <= box.right and box.top <= point[1] <= box.bottom

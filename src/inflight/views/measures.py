@@ -1,0 +1,57 @@
+"""The overlap and the critical path, as objects that print as sentences."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from inflight.analysis.critical_path import HOST, CriticalPath, critical_path
+from inflight.analysis.overlap import Overlap, overlap
+from inflight.trace.model import Trace
+from inflight.views.words import count, duration, lines_of, printable, short
+
+_MAX_STEPS = 8
+
+
+def overlap_of(trace: Trace) -> Overlap:
+    return _ReadableOverlap(**vars(overlap(trace)))
+
+
+def critical_path_of(trace: Trace) -> CriticalPath:
+    return _ReadablePath(**vars(critical_path(trace)))
+
+
+class _ReadableOverlap(Overlap):
+    def __repr__(self) -> str:
+        if self.stage is None:
+            return "No work was recorded, so nothing could overlap."
+        return (
+            f"The work took {duration(self.achieved)} from first start to last end, "
+            f"and its pieces add up to {duration(self.serial)}. The busiest stage ({self.stage}) "
+            f"sets a bound of {duration(self.bound)}, so the efficiency is {self.efficiency:.0%}."
+        )
+
+
+class _ReadablePath(CriticalPath):
+    def __repr__(self) -> str:
+        total = sum(self.shares.values())
+        if not self.ops or not total:
+            return "No work was recorded, so there is no critical path."
+        shares = ", ".join(
+            f"{'the host' if stage == HOST else stage} {duration(ms)} ({ms / total:.0%})"
+            for stage, ms in sorted(self.shares.items(), key=lambda item: -item[1])
+            if ms >= 0.005 * total
+        )
+        return printable(
+            f"{count(len(self.ops), 'operation')} decided the total of {duration(total)}: {shares}.\n"
+            + " → ".join(self._steps())
+        )
+
+    def _steps(self) -> list[str]:
+        steps = []
+        for (name, _), group in groupby(self.ops, key=lambda op: (op.name, op.source)):
+            ops = list(group)
+            times = f"{len(ops):,} \N{MULTIPLICATION SIGN} " if len(ops) > 1 else ""
+            steps.append(times + short(name, 30) + (f" ({lines_of(ops)})" if ops[0].source else ""))
+        if len(steps) > _MAX_STEPS:
+            steps[_MAX_STEPS - 4 : -3] = ["…"]
+        return steps
