@@ -36,6 +36,9 @@ def pytest_terminal_summary(terminalreporter):
     devices = sorted(
         value for report in reports for name, value in report.user_properties if name == "device"
     )
+    figures = [value for report in reports for name, value in report.user_properties if name == "figure"]
+    for line in figures:
+        terminalreporter.line(line)
     if devices:
         terminalreporter.section("the device of each notebook")
         for line in devices:

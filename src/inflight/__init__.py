@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from inflight.checks.grading import check, hint
     from inflight.jupyter.explore import explore
     from inflight.recorder.timed import clock, cpu_work, spin
+    from inflight.views.comparison import compare
     from inflight.views.recording import Recording
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Recording",
     "check",
     "clock",
+    "compare",
     "cpu_work",
     "explore",
     "hint",
@@ -36,6 +38,7 @@ _HOMES = {
     "checks.grading": ("check", "hint"),
     "jupyter.explore": ("explore",),
     "recorder.timed": ("clock", "cpu_work", "spin"),
+    "views.comparison": ("compare",),
     "views.recording": ("Recording",),
 }
 

@@ -54,7 +54,14 @@ EXPRESSIONS = [
     *["xp.invert(k)", "xp.amin(x)", "xp.amax(x)", "xp.count_nonzero(x)", "xp.cumsum(x)", "m.cumsum(axis=1)"],
     *["m.sum(axis=1, keepdims=True)", "x.sum(dtype=xp.float64)", "k.sum()", "k.mean()", "(x > 0.5).sum()"],
     *["xp.linalg.norm(x)", "xp.dot(x, y)", "x.dot(y)", "xp.where(x > 0.5, x, 0)", "xp.clip(x, 0.3, 0.6)"],
-    *["x.clip(0.3, None)", "xp.round(x, 1)", "x.round()", "xp.isclose(x, y)", "xp.allclose(x, x)"],
+    *[
+        "x.clip(0.3, None)",
+        "xp.nan_to_num(xp.sqrt(x - 0.5))",
+        "xp.round(x, 1)",
+        "x.round()",
+        "xp.isclose(x, y)",
+        "xp.allclose(x, x)",
+    ],
     *["xp.array_equal(x, y)", "xp.nonzero(x > 0.5)[0]", "xp.where(x > 0.5)[0]", "xp.flatnonzero(x > 0.5)"],
     *["x[x > 0.5]", "x[k]", "x[[1, 3]]", "m[k[:2] % 4]", "x[3] + 0", "m[1:, ::-2] + 0", "x[None, :] + 0"],
     *["x.copy()", "xp.copy(x)", "xp.array(x)", "x.astype(xp.int32)", "m.flatten()", "m.T.ravel()"],
@@ -124,6 +131,7 @@ def touches(recording, array, modes):
     return any(access.mode in modes and share_bytes(access.region, region) for access in accesses)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("expression", EXPRESSIONS + WITHOUT_READS)
 def test_expression(expression):
     names, results = scene(on_device) | {"xp": cp}, []

@@ -1,6 +1,7 @@
 """Programs with and without races. The lines that must be named end in `# race`."""
 
 import queue
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -391,7 +392,7 @@ def test_times_only_finds_nothing_and_says_so(e):
         cupy_producer_and_consumer(e)
     assert not recording.findings
     assert not any(op.accesses for op in recording.ops)
-    assert "No race found" not in recording.summary()
+    assert not re.search("No race found|Nothing is wrong", recording.summary())
 
 
 @pytest.mark.parametrize(
@@ -407,4 +408,4 @@ def test_unseen_work_is_never_called_clean(call, library, e):
     recording = traced(lambda: call(e))
     assert recording.unchecked
     assert all(library in op.unchecked for op in recording.unchecked)
-    assert "No race found" not in recording.summary()
+    assert not re.search("No race found|Nothing is wrong", recording.summary())

@@ -34,7 +34,7 @@ def test_the_stand_ins_have_the_real_names_and_signatures():
 
 
 def is_ours_to_declare(value):
-    """Functions, and the classes that learners construct; not NumPy's types, ufuncs or a kernel's intrinsics."""
+    """Functions, and the classes that learners construct; not NumPy's types, ufuncs or intrinsics."""
     if inspect.isclass(value):
         return value.__name__ in ("Stream", "ExternalStream", "Event", "Device", "MemoryPool")
     return inspect.isfunction(value) or inspect.ismethod(value)

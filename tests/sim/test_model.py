@@ -1,5 +1,6 @@
 """The simulator's clock. Its times are computed, so these tests do not depend on the machine."""
 
+import signal
 import threading
 
 import cupy as cp
@@ -7,6 +8,7 @@ import cupyx
 import numpy as np
 import pytest
 from numba import cuda
+from support.processes import python, script
 from support.tracing import independent_streams, kernels, traced
 
 import inflight
@@ -137,3 +139,29 @@ def test_a_trace_past_the_limit_is_refused_and_the_next_one_works(monkeypatch):
 def test_timed_work_refuses_bad_lengths(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_the_simulator_survives_an_interrupt_at_any_moment(tmp_path):
+    source = """
+        import signal
+        import inflight
+        inflight.setup()
+        import cupy as cp
+
+        signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+        x = cp.zeros(3)
+        for trial in range(40):
+            try:
+                with inflight.record():
+                    signal.setitimer(signal.ITIMER_REAL, 0.002 + trial / 7919)
+                    while True:
+                        x = x + 1
+            except KeyboardInterrupt:
+                pass
+            with inflight.record():
+                x.fill(trial)
+                assert x.get()[0] == trial
+        """
+    result = python(script(tmp_path, source))
+    assert (result.returncode, result.stderr) == (0, "")

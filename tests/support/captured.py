@@ -82,4 +82,20 @@ def libraries(scene):
     cp.cuda.get_elapsed_time(start, stop)
 
 
-PROGRAMS = [race, mended, copies, libraries]
+def graph(scene):
+    main, side = scene.streams
+    with main:
+        main.begin_capture()
+        side.wait_event(main.record())
+        scene.x += 1
+        with side:
+            scene.y.fill(0)
+            cp.copyto(scene.y, scene.x)
+        main.wait_event(side.record())
+        step = main.end_capture()
+        step.launch()
+        step.launch()
+    main.synchronize()
+
+
+PROGRAMS = [race, mended, copies, libraries, graph]

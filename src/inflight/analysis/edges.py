@@ -31,7 +31,7 @@ def edges(trace: Trace) -> list[Edge]:
     legacy = next((stream.id for stream in trace.streams if stream.kind is StreamKind.LEGACY), None)
     unfenced: set[int] = set()  # blocking streams used since the default stream last was
     for op in trace.ops:
-        if op.kind not in QUEUED or op.stream is None:
+        if op.kind not in QUEUED or op.stream is None or (op.kind is Kind.WAIT and op.event not in events):
             continue
         frontier = frontiers.setdefault(op.stream, {})
         if op.stream == legacy:

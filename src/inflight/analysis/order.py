@@ -108,7 +108,7 @@ class _Stamper:
             host = self.hosts.setdefault(thread, {})
             if op.parent is not None:
                 stamp = self.stamps[op.parent]
-            elif op.stream is not None and op.kind not in (Kind.SYNC, Kind.QUERY):
+            elif op.stream is not None and op.kind not in (Kind.SYNC, Kind.QUERY) and not self._is_void(op):
                 stamp = self._enqueue(op, op.stream, thread, host)
             else:
                 self.hosts[thread] = host = self._host_after(op, host)
@@ -117,6 +117,10 @@ class _Stamper:
                 self.events[op.event] = stamp
             self.stamps.append(stamp)
         return self.stamps
+
+    def _is_void(self, op: Op) -> bool:
+        """A wait for an event that was never recorded does nothing, so it is no barrier either."""
+        return op.kind is Kind.WAIT and op.event not in self.events
 
     def _enqueue(self, op: Op, stream: int, thread: int, host: Clock) -> Stamp:
         kind, tail = self.kinds[stream], self.tails.get(stream)

@@ -81,7 +81,8 @@ def _by_allocation(trace: Trace) -> list[list[Touch]]:
                 replaced = slice(bisect_right(highs, low), bisect_left(lows, high))
                 groups.append([])
                 lows[replaced], highs[replaced], live[replaced] = [low], [high], [groups[-1]]
-                continue
+                if op.stream is None:  # else it is usable only from its place in that stream on
+                    continue
             at = bisect_right(lows, low) - 1
             group = live[at] if at >= 0 and low < highs[at] else older
             group.append(Touch(low, high, op.id if op.parent is None else op.parent, op, access))

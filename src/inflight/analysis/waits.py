@@ -13,6 +13,8 @@ from inflight.trace.model import QUEUED, Kind, Op, Trace
 _HELD_MS, _SLOW_MS = 0.03, 1.0
 _NEARLY_FULL = 500
 
+FULL_QUEUE = "for room in a full queue"
+
 
 class Wait(NamedTuple):
     op: Op
@@ -45,7 +47,7 @@ def _reason(trace: Trace, op: Op, queue_is_full: bool) -> str | None:
         return f"in a synchronous {op.name}"
     held = op.host_end - op.host_start if op.kind in QUEUED else 0
     if queue_is_full and held > _HELD_MS:
-        return "for room in a full queue"
+        return FULL_QUEUE
     if held > _SLOW_MS:
         return "inside a slow call (first uses often are)"
     return None

@@ -36,8 +36,10 @@ def actor(trace: Trace, op: Op) -> str:
         return actor(trace, trace.ops[op.parent])
     if op.stream is None or op.kind in (Kind.SYNC, Kind.QUERY):
         return "the host"
-    what = f"{op.kind} `{op.name}`" if op.kind in (Kind.KERNEL, Kind.CALLBACK) else f"the {op.name}"
-    return f"{what} in {stream_name(trace, op.stream)}"
+    noun = {Kind.ALLOC: "allocation", Kind.RECORD: "event record"}.get(op.kind, op.name)
+    what = f"{op.kind} `{op.name}`" if op.kind in (Kind.KERNEL, Kind.CALLBACK) else f"the {noun}"
+    replayed = "" if op.replay is None else f" (replayed by {place(trace.ops[op.replay], op)})"
+    return f"{what} in {stream_name(trace, op.stream)}{replayed}"
 
 
 def quote(op: Op, *others: Op) -> str:

@@ -23,7 +23,7 @@ class Interval(NamedTuple):
 
 
 def intervals(trial: Trial) -> list[Interval]:
-    readings = [op for op in trial.trace.ops if op.kind is Kind.TIMER and op.event is None]
+    readings = [op for op in trial.trace.ops if op.kind is Kind.TIMER and op.name == "clock"]
     found = [Interval(a, b, (b.value or 0) - (a.value or 0)) for a, b in combinations(readings, 2)]
     records: dict[int | None, Op] = {}
     for op in trial.trace.ops:

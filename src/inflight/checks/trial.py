@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from inflight.analysis.findings import analyse
+from inflight.analysis.findings import POSSIBLE_RACE, RACE, analyse
 from inflight.analysis.order import Order, completes_in_call, may_stall
 from inflight.analysis.wording import actor, place, quote
 from inflight.errors import CheckFailed
@@ -47,8 +47,8 @@ class Trial:
         # Numba's batched frees would stall the host at a moment that differs from run to run.
         with cuda.defer_cleanup(), recording(keep):
             yield
-        for finding in self.trace.findings:
-            lead = "There is a race." if finding.kind == "race" else "There may be a race."
+        for finding in (found for found in self.trace.findings if found.kind in (RACE, POSSIBLE_RACE)):
+            lead = "There is a race." if finding.kind == RACE else "There may be a race."
             self.fail(finding.kind, f"{lead} {finding.message}")
         for op in self.trace.unchecked:
             self.fail(

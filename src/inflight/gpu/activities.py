@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-RECORD_BYTES = 96
+RECORD_BYTES = 152
 
 _MEMCPY, _MEMSET, _KERNEL = 1, 2, 10
 PAGEABLE, PINNED = 1, 2
@@ -19,9 +19,11 @@ _DEVICE_AND_CORRELATION = {
     _KERNEL: struct.Struct("<40x I 48x I"),
 }
 _MEMSET_TARGET = struct.Struct("<50x H")
+_GRAPH_NODE_OFFSET = {_MEMCPY: 64, _MEMSET: 64, _KERNEL: 144}
 
 
 class Activity(NamedTuple):
+    node: int  # rises in the order in which a graph's nodes were captured
     start: int
     end: int
     device: int
@@ -29,9 +31,9 @@ class Activity(NamedTuple):
     target_memory: int = 0
 
 
-def by_correlation(records: Iterable[bytes]) -> dict[int, Activity]:
-    """What the device did for each driver call. Several records of one call merge into one span."""
-    found: dict[int, Activity] = {}
+def by_correlation(records: Iterable[bytes]) -> dict[int, list[Activity]]:
+    """What the device did for each driver call."""
+    found: dict[int, list[Activity]] = {}
     for record in records:
         kind, source, target, start, end = _COMMON.unpack_from(record)
         if kind not in _DEVICE_AND_CORRELATION or not end:
@@ -39,7 +41,13 @@ def by_correlation(records: Iterable[bytes]) -> dict[int, Activity]:
         device, correlation = _DEVICE_AND_CORRELATION[kind].unpack_from(record)
         if kind != _MEMCPY:
             source, target = 0, _MEMSET_TARGET.unpack_from(record)[0] if kind == _MEMSET else 0
-        if other := found.get(correlation):
-            start, end = min(start, other.start), max(end, other.end)
-        found[correlation] = Activity(start, end, device, source, target)
+        node = int.from_bytes(record[_GRAPH_NODE_OFFSET[kind] :][:8], "little")
+        found.setdefault(correlation, []).append(Activity(node, start, end, device, source, target))
     return found
+
+
+def merged(activities: list[Activity]) -> Activity | None:
+    """Several records of one call, as one span."""
+    if len(activities) < 2:
+        return activities[0] if activities else None
+    return activities[0]._replace(start=min(a.start for a in activities), end=max(a.end for a in activities))

@@ -14,7 +14,9 @@ class Role(Enum):
     LAUNCH = auto()
     LAUNCH_EX = auto()
     COPY = auto()
+    COPY_2D = auto()
     MEMSET = auto()
+    REPLAY = auto()
     CALLBACK = auto()
     RECORD = auto()
     WAIT = auto()
@@ -29,6 +31,20 @@ class Role(Enum):
     OPAQUE = auto()  # work that we can place in its stream, but not decode
 
 
+_WORK_ROLES = frozenset(
+    {
+        Role.LAUNCH,
+        Role.LAUNCH_EX,
+        Role.COPY,
+        Role.COPY_2D,
+        Role.MEMSET,
+        Role.CALLBACK,
+        Role.REPLAY,
+        Role.OPAQUE,
+    }
+)
+
+
 class Api(NamedTuple):
     role: Role
     words: int
@@ -37,7 +53,7 @@ class Api(NamedTuple):
 
     @property
     def is_work(self) -> bool:
-        return self.role in (Role.LAUNCH, Role.LAUNCH_EX, Role.COPY, Role.MEMSET, Role.CALLBACK, Role.OPAQUE)
+        return self.role in _WORK_ROLES
 
 
 # Work with no stream word goes to the default stream.
@@ -65,8 +81,11 @@ _TABLE = {
     "cuStreamDestroy": Api(Role.DESTROY_STREAM, 1),
     "cuEventDestroy": Api(Role.DESTROY_EVENT, 1, event=0),
     "cu(Module|Library)Unload": Api(Role.UNLOAD, 0),
-    "cuGraphLaunch|cuMemcpy[23]D(Peer)?Async": Api(Role.OPAQUE, 2, stream=1),
-    "cuMemcpy([23]D(Unaligned|Peer)?|Peer)|cuMemsetD2D(8|16|32)": Api(Role.OPAQUE, 0),
+    "cuMemcpy2D(Unaligned)?": Api(Role.COPY_2D, 1),
+    "cuMemcpy2DAsync": Api(Role.COPY_2D, 2, stream=1),
+    "cuGraphLaunch": Api(Role.REPLAY, 2, stream=1),
+    "cuMemcpy3D(Peer)?Async": Api(Role.OPAQUE, 2, stream=1),
+    "cuMemcpy(3D|3DPeer|Peer)|cuMemsetD2D(8|16|32)": Api(Role.OPAQUE, 0),
     "cuMemcpyPeerAsync|cuMemsetD2D(8|16|32)Async": Api(Role.OPAQUE, 6, stream=5),
     "cuStream(Wait|Write)Value(32|64)": Api(Role.OPAQUE, 1, stream=0),
 }

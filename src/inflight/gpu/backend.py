@@ -5,22 +5,21 @@ from __future__ import annotations
 import _thread
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from time import perf_counter_ns, sleep  # the originals: the recorder watches the learner's
 from typing import Any
 
 import cupy
 
 from inflight.errors import TraceError
-from inflight.gpu import context, cupti_session, cupy_hooks, numba_hooks, spin, tap
+from inflight.gpu import context, cupti_session, cupy_hooks, graphs, numba_hooks, spin, tap
 from inflight.gpu.apis import Role
-from inflight.gpu.decode import decode, regions
+from inflight.gpu.decode import decode
 from inflight.gpu.listener import Listener
 from inflight.gpu.raw import Capture
+from inflight.gpu.work import regions
 from inflight.trace.model import Access, Device, Kind, Trace, too_many_ops
-
-_sleep = time.sleep
 
 
 class Gpu:
@@ -31,6 +30,7 @@ class Gpu:
         self._session = ExitStack()
         self._fault: BaseException | None = None
         cupy_hooks.install()
+        graphs.install()
         numba_hooks.install()
 
     def begin(self, races: bool) -> None:
@@ -46,16 +46,18 @@ class Gpu:
                 numba_hooks.flush_deferred_frees()
                 spin.launch(0, 0, 1, 1, 0)  # CUPTI's first record costs milliseconds: not the learner's
                 context.drain()
+            if races:
+                session.enter_context(cupy_hooks.noting_handouts(capture))
             capture.cupti_offset = cupti_session.clock_offset()
             listen()
             self._session = session.pop_all()
         tap.listener = listener
-        capture.began = time.perf_counter_ns()
+        capture.began = perf_counter_ns()
 
     def end(self) -> Trace:
         capture, listener = self.capture, tap.listener
         assert listener is not None
-        capture.ended = time.perf_counter_ns()
+        capture.ended = perf_counter_ns()
         listener.state.busy = True  # this wait is ours
         try:
             with self._session:
@@ -102,20 +104,23 @@ class Gpu:
         if call := tap.note(kind, name, round(start * 1e6), round(end * 1e6)):
             call.accesses, call.result, call.token = accesses, value, token
 
-    def position(self) -> int:
-        return tap.position()
+    def abandon_captures(self) -> bool:
+        return graphs.abandon_captures()
+
+    def position(self) -> int | None:
+        return tap.position() if tap.listener else None
 
     def clock(self) -> float:
-        return time.perf_counter_ns() / 1e6
+        return perf_counter_ns() / 1e6
 
     def work(self, ms: float) -> None:
         deadline = self.clock() + ms
         while (left := deadline - self.clock()) > 0:
             if left > 0.2:
-                _sleep(0)  # lets a stream callback take the interpreter
+                sleep(0)  # lets a stream callback take the interpreter
 
     def sleep(self, seconds: float) -> None:
-        _sleep(seconds)
+        sleep(seconds)
 
     def spin(
         self, ms: float, handle: int | None, blocks: int, threads: int, shared_bytes: int, name: str
@@ -141,4 +146,4 @@ def _kernel_addresses(capture: Capture) -> set[int]:
         if call.signature is not None:
             parameters = capture.signatures[call.signature].parameters
             addresses.update(region.address for _, region in regions(call, parameters))
-    return addresses
+    return addresses.union(*map(_kernel_addresses, capture.graphs))

@@ -39,6 +39,17 @@ def stream_kind_and_priority(handle: int) -> tuple[StreamKind, int]:
     return StreamKind.NON_BLOCKING if non_blocking else StreamKind.BLOCKING, priority or 0
 
 
+def capture_id(handle: int) -> int | None:
+    """None unless the stream is capturing."""
+    status, state, identity, *_ = driver.cuStreamGetCaptureInfo(driver.CUstream(handle))
+    return int(identity) if not status and int(state) else None
+
+
+def allocation_size(address: int) -> int:
+    status, _, size = driver.cuMemGetAddressRange(address)
+    return 1 if status else int(size)
+
+
 def module_of(function: int) -> int | None:
     status, module = driver.cuFuncGetModule(driver.CUfunction(function))
     return None if status else int(module)

@@ -13,7 +13,7 @@ from inflight.access.host import call_following_escapes, register_unwatched
 from inflight.gpu import tap
 from inflight.gpu.apis import Role
 from inflight.gpu.cupy_kernels import read_signature, short_name
-from inflight.gpu.raw import Signature
+from inflight.gpu.raw import Capture, Signature
 from inflight.trace.model import Access, Mode, Region
 
 signatures: dict[tuple[int | None, str], Signature] = {}  # by module and symbol
@@ -35,6 +35,19 @@ def install() -> None:
     tap.hook(cupy.cuda.runtime, "freeHost")(_free_host)
     for name in ("empty_pinned", "empty_like_pinned", "zeros_pinned", "zeros_like_pinned"):
         tap.hook(cupyx, name)(tap.watch_result)
+
+
+def noting_handouts(capture: Capture) -> Any:
+    """A context in which this thread's blocks from the pool are noted."""
+    from cupy.cuda import MemoryHook
+
+    class Handouts(MemoryHook):
+        name = "inflight"
+
+        def malloc_postprocess(self, **block: Any) -> None:
+            capture.handouts.append((len(capture.calls), block["mem_ptr"]))
+
+    return Handouts()
 
 
 def _compile(original: Callable[..., Any], source: str, *args: Any, **kwargs: Any) -> Any:

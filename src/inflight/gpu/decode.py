@@ -2,44 +2,26 @@
 
 from __future__ import annotations
 
-import re
-import struct
-from collections.abc import Iterator
-from math import prod
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from inflight.access import unchecked
-from inflight.gpu.activities import PAGEABLE, PINNED, Activity, by_correlation
+from inflight.gpu.activities import Activity, by_correlation, merged
 from inflight.gpu.apis import NOT_READY, Api, Role, api_named, base_name
-from inflight.gpu.raw import Call, Capture, Parameter
+from inflight.gpu.raw import Call, Capture
+from inflight.gpu.work import kernel_fields, transfer_fields
 from inflight.trace.journal import Journal
-from inflight.trace.model import Access, Device, Direction, Kind, Launch, Mode, Region, Trace, Transfer
+from inflight.trace.model import Access, Device, Kind, Mode, Region, StreamKind, Trace
+from inflight.trace.streams import SeenStream
 
-_LAUNCH = struct.Struct("<8x 3I 3I I")
 _EVENT_KINDS = {Role.RECORD: Kind.RECORD, Role.WAIT: Kind.WAIT, Role.SYNC: Kind.SYNC, Role.QUERY: Kind.QUERY}
+_TRANSFERS = (Role.COPY, Role.COPY_2D, Role.MEMSET)
+_NODES = (Role.LAUNCH, Role.LAUNCH_EX, *_TRANSFERS)
 
 
 def decode(capture: Capture) -> Trace:
     return _Decoder(capture).run()
-
-
-def regions(call: Call, parameters: tuple[Parameter, ...]) -> Iterator[tuple[Parameter, Region]]:
-    for parameter, raw in zip(parameters, call.arguments, strict=False):
-        address, rest = int.from_bytes(raw[:8], "little"), raw[8:]
-        if parameter.layout in ("cupy", "numba"):  # CuPy puts the size before the shape
-            words = struct.unpack_from(
-                f"<{2 * parameter.ndim}q", rest, 8 if parameter.layout == "cupy" else 0
-            )
-            shape, strides = words[: parameter.ndim], words[parameter.ndim :]
-        else:
-            blocks, count = prod(_LAUNCH.unpack_from(call.params)[:3]), int.from_bytes(rest, "little")
-            length = {"elements": count, "segments": count * blocks, "per-block": blocks}[parameter.layout]
-            shape, strides = (length,), (parameter.itemsize,)
-        yield parameter, Region(address, parameter.itemsize, shape, strides)
-
-
-def _word(call: Call, index: int) -> int:
-    return int.from_bytes(call.params[8 * index : 8 * index + 8], "little")
 
 
 class _Decoder:
@@ -48,14 +30,19 @@ class _Decoder:
         self.journal = Journal(Device(capture.device, simulated=False), capture.races)
         self.activities = by_correlation(capture.activities)
         self.host_visible = set(capture.host_visible)
-        self.first_gpu = min((activity.device for activity in self.activities.values()), default=0)
+        self.first_gpu = min((found[0].device for found in self.activities.values()), default=0)
         self.op_ids: dict[int, int] = {}  # by the index of the call
         self.events: dict[int, tuple[object, bool]] = {}  # handle: (identity, whether a library's own)
 
     def run(self) -> Trace:
+        handouts = deque(self.capture.handouts)
         for index, call in enumerate(self.capture.calls):
+            while handouts and handouts[0][0] <= index:
+                self.journal.handed_out(handouts.popleft()[1])
             api = api_named(call.api)
-            if call.status not in (0, NOT_READY):
+            if call.status not in (0, NOT_READY) or call.captured_by is not None:
+                continue
+            if call.graph is not None and self._replay(call, self.capture.graphs[call.graph]):
                 continue
             fields = self._driver_call(index, call, api) if api else self._host_note(call)
             if fields is not None:
@@ -66,18 +53,16 @@ class _Decoder:
         return (nanoseconds - self.capture.began) / 1e6
 
     def _add(self, call: Call, fields: dict[str, Any]) -> int:
-        if call.stream is not None:
-            fields["stream"] = self.journal.stream(
-                call.stream, lambda: self.capture.streams[call.stream or 0]
-            )
-        return self.journal.add(
-            host_start=self._ms(call.start),
-            host_end=self._ms(call.end),
-            overhead=(call.start - call.entered) / 1e6,
-            thread=call.thread,
-            source=None if call.source is None else self.capture.sources[call.source],
-            **fields,
-        )
+        """`fields` override what the call itself says."""
+        stream, streams = call.stream, self.capture.streams
+        own = {
+            "host_start": self._ms(call.start),
+            "host_end": self._ms(call.end),
+            "overhead": (call.start - call.entered) / 1e6,
+            "source": None if call.source is None else self.capture.sources[call.source],
+            "stream": None if stream is None else self.journal.stream(stream, lambda: streams[stream]),
+        }
+        return self.journal.add(thread=call.thread, **own | fields)
 
     def _host_note(self, call: Call) -> dict[str, Any]:
         return {
@@ -95,7 +80,7 @@ class _Decoder:
         if api.role in _EVENT_KINDS:
             return self._ordering(index, call, api)
         if api.role is Role.ELAPSED and call.status == 0:
-            since, event = (self._event(_word(call, word))[0] for word in (1, 2))
+            since, event = (self._event(call.word(word))[0] for word in (1, 2))
             return {
                 "kind": Kind.TIMER,
                 "name": "elapsed time",
@@ -104,12 +89,13 @@ class _Decoder:
                 "event": event,
             }
         if api.role is Role.ALLOC:
-            region = Region(int(call.result or 0), _word(call, 1))
+            region = Region(int(call.result or 0), call.word(1))
             return {"kind": Kind.ALLOC, "name": "allocate", "accesses": (Access(region, Mode.WRITE),)}
-        if api.role is Role.FREE and _word(call, 0):
-            return {"kind": Kind.FREE, "name": "free"}
+        if api.role is Role.FREE and call.word(0):
+            freed = (Access(Region(call.word(0), int(call.result)), Mode.WRITE),) if call.result else ()
+            return {"kind": Kind.FREE, "name": "free", "accesses": freed}
         if api.role is Role.DESTROY_EVENT:  # the driver reuses handles
-            self.events.pop(_word(call, 0), None)
+            self.events.pop(call.word(0), None)
         return None
 
     def _event(self, handle: int) -> tuple[object, bool]:
@@ -119,7 +105,7 @@ class _Decoder:
         kind = _EVENT_KINDS[api.role]
         fields: dict[str, Any] = {"kind": kind, "name": str(kind), "repeats": call.repeats}
         if api.event is not None:
-            handle = _word(call, api.event)
+            handle = call.word(api.event)
             if kind is Kind.RECORD:
                 follows_work = self._shares_python_call(index, -1, lambda other: other.is_work)
                 is_awaited = self._shares_python_call(index, +1, lambda other: other.role is Role.WAIT)
@@ -135,7 +121,7 @@ class _Decoder:
             fields["ready"] = call.status == 0
         return fields
 
-    def _shares_python_call(self, index: int, step: int, wanted: Any) -> bool:
+    def _shares_python_call(self, index: int, step: int, wanted: Callable[[Api], bool]) -> bool:
         """Whether the same thread's neighbouring driver call is a wanted one from the same Python call."""
         calls = self.capture.calls
         for other in range(index + step, len(calls) if step > 0 else -1, step):
@@ -145,78 +131,62 @@ class _Decoder:
         return False
 
     def _work(self, call: Call, api: Api) -> dict[str, Any] | None:
-        activity = self.activities.get(call.correlation)
-        if activity:
-            span = (activity.start - self.capture.cupti_offset, activity.end - self.capture.cupti_offset)
-        elif api.role in (Role.LAUNCH, Role.LAUNCH_EX) or (
-            api.role is not Role.CALLBACK and self._is_empty(call, api)
-        ):
-            return None  # it never ran: captured into a graph, or of no size
-        else:
-            span = call.ran or (call.start, call.end)
-        # The two clocks agree to a few microseconds, which must not put work before its own launch.
-        early = max(0, call.start - span[0])
-        fields: dict[str, Any] = {"start": self._ms(span[0] + early), "end": self._ms(span[1] + early)}
+        activity = merged(self.activities.get(call.correlation, []))
+        is_host_copy = api.role in (Role.COPY, Role.COPY_2D) and call.word(2)
+        if activity is None and api.role in _NODES and not is_host_copy:
+            return None  # it never ran: of no size, or captured by another library
+        return self._described(call, api, self.capture, activity) | self._times(call, activity)
 
+    def _times(self, call: Call, activity: Activity | None) -> dict[str, Any]:
+        start, end = call.ran or (call.start, call.end)
+        if activity:
+            start, end = activity.start - self.capture.cupti_offset, activity.end - self.capture.cupti_offset
+        # The two clocks agree to a few microseconds, which must not put work before its own launch.
+        early = max(0, call.start - start)
+        return {"start": self._ms(start + early), "end": self._ms(end + early)}
+
+    def _described(self, call: Call, api: Api, home: Capture, activity: Activity | None) -> dict[str, Any]:
         if call.signature is not None:
-            fields |= self._kernel(call, call.signature)
-        elif api.role in (Role.COPY, Role.MEMSET):
-            fields |= _transfer(call, api, activity)
+            fields = kernel_fields(call, home.signatures[call.signature], self.host_visible)
+        elif api.role in _TRANSFERS:
+            fields = transfer_fields(call, api.role, activity)
         elif api.role is Role.CALLBACK:
             reason = None if call.ran else unchecked.UNKNOWN_CALL
-            fields |= {"kind": Kind.CALLBACK, "name": call.name or "callback", "unchecked": reason}
+            fields = {"kind": Kind.CALLBACK, "name": call.name or "callback", "unchecked": reason}
         else:
-            reason = unchecked.GRAPH if "Graph" in call.api else unchecked.UNKNOWN_CALL
-            fields |= {"kind": Kind.KERNEL, "name": base_name(call.api), "unchecked": reason}
+            reason = unchecked.GRAPH if api.role is Role.REPLAY else unchecked.UNKNOWN_CALL
+            fields = {"kind": Kind.KERNEL, "name": base_name(call.api), "unchecked": reason}
         if activity and activity.device != self.first_gpu:
             fields["unchecked"] = unchecked.SEVERAL_GPUS
         return fields
 
-    @staticmethod
-    def _is_empty(call: Call, api: Api) -> bool:
-        return api.role is Role.MEMSET or (api.role is Role.COPY and not _word(call, 2))
+    def _replay(self, launch: Call, graph: Capture) -> bool:
+        """Add the captured calls again, with this launch's times. False if the two do not match up."""
+        nodes = [(call, api) for call in graph.calls if (api := api_named(call.api))]
+        work = [api for _, api in nodes if api.role not in (Role.RECORD, Role.WAIT)]
+        ran = deque(sorted(self.activities.get(launch.correlation, [])))
+        if len(work) != len(ran) or any(api.role not in _NODES for api in work):
+            return False
+        replay = self._add(launch, {"kind": Kind.REPLAY, "name": "graph launch", "stream": None})
+        # The GPU may start on the first nodes before the launch returns.
+        issued = min([self._ms(launch.end), *(self._times(launch, activity)["start"] for activity in ran)])
+        common = {"replay": replay, "host_start": issued, "host_end": issued, "overhead": 0.0}
 
-    def _kernel(self, call: Call, index: int) -> dict[str, Any]:
-        signature, sizes = self.capture.signatures[index], _LAUNCH.unpack_from(call.params)
-        accesses, reason = call.accesses, None
-        if accesses is None:
-            reason = signature.unchecked
-            accesses = tuple(
-                Access(region, parameter.mode, parameter.name, parameter.exact)
-                for parameter, region in regions(call, signature.parameters)
-            )
-        if any(access.region.address in self.host_visible for access in accesses):
-            reason = unchecked.HOST_VISIBLE
-        return {
-            "kind": Kind.KERNEL,
-            "name": call.name or signature.name,
-            "launch": Launch(sizes[:3], sizes[3:6], sizes[6]),
-            "accesses": accesses,
-            "unchecked": reason,
-        }
+        def marker(kind: Kind, *event: object) -> dict[str, Any]:
+            return {"kind": kind, "name": str(kind), "event": event, "implicit": True}
 
-
-def _transfer(call: Call, api: Api, activity: Activity | None) -> dict[str, Any]:
-    target, source, nbytes = (_word(call, index) for index in range(3))
-    # CUPTI has no record of a copy between two host buffers.
-    memories = (activity.target_memory, activity.source_memory) if activity else (PINNED, PINNED)
-    to_host, from_host = (memory in (PAGEABLE, PINNED) for memory in memories)
-    ends = [(target, Mode.WRITE, to_host), (source, Mode.READ, from_host)]
-    if api.role is Role.MEMSET:
-        nbytes *= int(re.findall(r"\d+", call.api)[0]) // 8
-        kind, direction, ends = Kind.MEMSET, Direction.ON_HOST if to_host else Direction.ON_DEVICE, ends[:1]
-    else:
-        kind, direction = Kind.COPY, Direction.between(from_host, to_host)
-    # Pageable memory and CuPy's staging buffers are left out: their addresses are reused behind our back.
-    accesses = tuple(
-        Access(Region(address, nbytes), mode)
-        for (address, mode, on_host), learners in zip(ends, call.pinned, strict=False)
-        if learners or not on_host
-    )
-    return {
-        "kind": kind,
-        "name": "memset" if kind is Kind.MEMSET else direction.label,
-        "transfer": Transfer(direction, nbytes, PAGEABLE in memories, "Async" not in call.api),
-        "accesses": accesses,
-        "unchecked": unchecked.UNWATCHED_PINNED if "unwatched" in call.pinned else None,
-    }
+        self._add(launch, common | marker(Kind.WAIT, "graph", launch.graph))  # it never overlaps with itself
+        for call, api in nodes:
+            if api.event is not None:
+                fields = marker(_EVENT_KINDS[api.role], "node", replay, call.word(api.event))
+            else:
+                activity = ran.popleft()
+                fields = self._described(call, api, graph, activity) | self._times(launch, activity)
+            if call.stream != graph.origin:
+                fields["stream"] = self.journal.stream(
+                    (launch.graph, call.stream), lambda: SeenStream(StreamKind.GRAPH)
+                )
+            fields["source"] = None if call.source is None else graph.sources[call.source]
+            self._add(launch, common | fields)
+        self._add(launch, common | marker(Kind.RECORD, "graph", launch.graph))
+        return True

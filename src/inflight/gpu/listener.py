@@ -10,7 +10,7 @@ from time import perf_counter_ns
 from types import CodeType, FrameType
 
 from inflight.access.host import follow_escapes, pinned_state
-from inflight.gpu import context
+from inflight.gpu import context, tap
 from inflight.gpu.apis import NOT_READY, Api, Role, is_per_thread
 from inflight.gpu.cupti_session import DRIVER_CALLS
 from inflight.gpu.raw import Call, Capture
@@ -42,7 +42,9 @@ class Listener:
         self.overflowed = False
         self._sources: dict[tuple[CodeType, int], int] = {}
         self._streams: dict[tuple[int, int], int] = {}
+        self._handles: list[int] = []
         self._signatures: dict[int, int] = {}
+        self._graphs: dict[int, int] = {}
 
     def on_call(self, _user: int, _domain: int, cbid: int, data: int) -> None:
         now, state = perf_counter_ns(), self.state
@@ -102,10 +104,19 @@ class Listener:
 
         if role is Role.LAUNCH:
             self._copy_arguments(call, words[0], words[6], symbol)
-        elif role in (Role.COPY, Role.MEMSET) and self.capture.races:
-            call.pinned = (pinned_state(words[0]), pinned_state(words[1]) if role is Role.COPY else None)
+        elif role in (Role.COPY, Role.COPY_2D, Role.MEMSET):
+            if role is Role.COPY_2D:
+                call.params = _flattened_2d(_Words.from_address(words[0]))
+            call.pinned = (
+                pinned_state(call.word(0)),
+                None if role is Role.MEMSET else pinned_state(call.word(1)),
+            )
             if "watched" in call.pinned:
                 follow_escapes()
+        elif role is Role.REPLAY:
+            call.graph = self._graph(words[0])
+        elif role is Role.FREE and call.stream is not None:
+            call.result = context.allocation_size(words[0])
         elif role is Role.DESTROY_STREAM:  # the driver reuses handles
             self._streams.pop((words[0], 0), None)
         elif role is Role.UNLOAD:
@@ -113,6 +124,9 @@ class Listener:
 
     def _after(self, call: Call, api: Api) -> None:
         calls = self.capture.calls
+        if tap.capturing and call.stream is not None and not call.status:
+            handle = self._handles[call.stream]
+            call.captured_by = None if handle == _LEGACY else context.capture_id(handle)
         if call.status == NOT_READY and len(calls) > 1 and calls[-1] is call:
             last = calls[-2]
             if (last.status, last.site, last.params) == (NOT_READY, call.site, call.params):
@@ -122,9 +136,22 @@ class Listener:
             result = ctypes.c_uint64 if api.role is Role.ALLOC else ctypes.c_float
             call.result = result.from_address(int.from_bytes(call.params[:8], "little")).value
 
+    def _graph(self, handle: int) -> int | None:
+        graph, graphs = tap.graphs.get(handle), self.capture.graphs
+        if graph is None:
+            return None
+        if id(graph) not in self._graphs:
+            self._graphs[id(graph)] = len(graphs)
+            graphs.append(graph)
+            if any("watched" in node.pinned for node in graph.calls):
+                follow_escapes()
+        return self._graphs[id(graph)]
+
     def _stream(self, handle: int, call: Call) -> int:
-        handle = handle or (_PER_THREAD if is_per_thread(call.api) else _LEGACY)
-        key = (handle, call.thread if handle == _PER_THREAD else 0)
+        return self.stream_index(handle or (_PER_THREAD if is_per_thread(call.api) else _LEGACY))
+
+    def stream_index(self, handle: int) -> int:
+        key = (handle, threading.get_ident() if handle == _PER_THREAD else 0)
         if key not in self._streams:
             streams = self.capture.streams
             if handle in (_LEGACY, _PER_THREAD):
@@ -134,6 +161,7 @@ class Listener:
                 seen = SeenStream(*context.stream_kind_and_priority(handle), variables)
             self._streams[key] = len(streams)
             streams.append(seen)
+            self._handles.append(handle)
         return self._streams[key]
 
     def _copy_arguments(self, call: Call, function: int, arguments: int, symbol: int) -> None:
@@ -143,9 +171,18 @@ class Listener:
             self._signatures[function] = len(signatures)
             signatures.append(signature)
         call.signature = self._signatures[function]
-        if self.capture.races:
+        if self.capture.races or tap.capturing:
             pointers = (ctypes.c_uint64 * 4096).from_address(arguments)
             call.arguments = tuple(
                 b"".join([_Bytes.from_address(pointers[index])[:size] for index, size in parameter.slots])  # type: ignore[misc]
                 for parameter in signatures[call.signature].parameters
             )
+
+
+def _flattened_2d(copy: ctypes.Array) -> bytes:
+    """A CUDA_MEMCPY2D as a plain copy's target, source and bytes, and then its rows and two pitches."""
+
+    def address(x: int, y: int, memory: int, host: int, device: int, _array: int, pitch: int) -> int:
+        return (host if memory & 0xFF == 1 else device) + y * pitch + x
+
+    return struct.pack("<6Q", address(*copy[7:14]), address(*copy[:7]), copy[14], copy[15], copy[13], copy[6])

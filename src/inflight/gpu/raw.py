@@ -54,12 +54,17 @@ class Call:
     arguments: tuple[bytes, ...] = ()  # one for each of the signature's parameters
     result: float | None = None  # an address or a timer's reading
     pinned: tuple[str | None, ...] = ()  # whether a copy's two ends are the learner's pinned memory
+    captured_by: int | None = None  # the driver's id for the stream capture that took this call
+    graph: int | None = None  # index into Capture.graphs
     # Known from Python rather than from the driver:
     name: str | None = None
     accesses: tuple[Access, ...] | None = None
     ran: tuple[int, int] | None = None  # when a callback ran
     parent: int | None = None  # index of the callback's call
     token: int | None = None
+
+    def word(self, index: int) -> int:
+        return int.from_bytes(self.params[8 * index : 8 * index + 8], "little")
 
 
 @dataclass
@@ -75,20 +80,29 @@ class Capture:
     streams: list[SeenStream] = field(default_factory=list)
     signatures: list[Signature] = field(default_factory=list)
     host_visible: list[int] = field(default_factory=list)  # kernel arguments in mapped or managed memory
+    handouts: list[tuple[int, int]] = field(default_factory=list)  # (calls so far, address) from CuPy's pool
+    graphs: list[Capture] = field(default_factory=list)  # the calls that each replayed graph captured
+    origin: int | None = None  # in a graph: the stream where its capture began
 
 
 def save(capture: Capture, path: Path) -> None:
-    blank = asdict(Call("", -1, -1, -1))
-    document = {"format": FORMAT, **asdict(capture)}
-    document["calls"] = [
-        {key: value for key, value in call.items() if value != blank[key]} for call in document["calls"]
-    ]
+    document = {"format": FORMAT, **_without_blanks(asdict(capture))}
     path.write_text(json.dumps(document, default=bytes.hex) + "\n", encoding="utf-8")
+
+
+def _without_blanks(document: dict[str, Any]) -> dict[str, Any]:
+    blank = asdict(Call("", -1, -1, -1))
+    calls = [{key: value for key, value in call.items() if value != blank[key]} for call in document["calls"]]
+    return document | {"calls": calls, "graphs": list(map(_without_blanks, document["graphs"]))}
 
 
 def load(path: Path | str) -> Capture:
     document = json.loads(Path(path).read_text(encoding="utf-8"))
     del document["format"]
+    return _capture(document)
+
+
+def _capture(document: dict[str, Any]) -> Capture:
     capture = Capture(**document)
     capture.calls = [_call(call) for call in document["calls"]]
     capture.activities = [bytes.fromhex(record) for record in document["activities"]]
@@ -98,6 +112,7 @@ def load(path: Path | str) -> Capture:
         Signature(name, tuple(Parameter(*p)._replace(mode=Mode(p[4])) for p in parameters), unchecked)
         for name, parameters, unchecked in document["signatures"]
     ]
+    capture.graphs = list(map(_capture, document.get("graphs", ())))
     return capture
 
 
@@ -107,7 +122,7 @@ def _call(fields: dict[str, Any]) -> Call:
     call.arguments = tuple(map(bytes.fromhex, fields.get("arguments", ())))
     if "accesses" in fields:
         call.accesses = tuple(
-            Access(Region(address, itemsize, tuple(shape), tuple(strides)), Mode(mode), name, exact)
-            for (address, itemsize, shape, strides), mode, name, exact in fields["accesses"]
+            Access(Region(address, itemsize, tuple(shape), tuple(strides)), Mode(mode), *rest)
+            for (address, itemsize, shape, strides), mode, *rest in fields["accesses"]
         )
     return call

@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from inflight.access.host import watch
 from inflight.gpu.apis import Role, api_named
-from inflight.gpu.raw import Call
+from inflight.gpu.raw import Call, Capture
 from inflight.trace.model import Kind
 
 if TYPE_CHECKING:
     from inflight.gpu.listener import Listener
 
 listener: Listener | None = None
+capturing: dict[int, tuple[Any, int]] = {}  # by the origin's handle: the stream, and the position it began at
+graphs: dict[int, Capture] = {}  # by the handle of the executable graph
 
 
 def note(kind: Kind, name: str, start: int, end: int) -> Call | None:

@@ -30,8 +30,11 @@ class Backend(Protocol):
     ) -> None:
         """Add something that the host did to the trace, if one is being made."""
 
-    def position(self) -> int:
-        """A number that changes whenever the trace grows."""
+    def abandon_captures(self) -> bool:
+        """End every stream capture that is under way. True if there was one."""
+
+    def position(self) -> int | None:
+        """A number that changes whenever the trace grows. None outside a recording."""
 
     def clock(self) -> float: ...
 

@@ -15,7 +15,7 @@ class HostAccesses:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._position = -1
+        self._position: int | None = None
         self._noted: set[Hashable] = set()
 
     def report(self, access: Access) -> None:

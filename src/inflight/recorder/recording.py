@@ -24,16 +24,30 @@ def recording(deliver: Callable[[Trace], None], *, races: bool = True) -> Iterat
     backend = session.backend()
     watching = observing(HostAccesses(backend).report) if races else nullcontext()
     with _exclusively(), watching, following_threads(backend):
+        if backend.abandon_captures():
+            raise _unfinished_capture("began")
         if races:
             read_ahead()
         backend.begin(races)
         try:
             yield
         except BaseException:
+            backend.abandon_captures()
             with suppress(InflightError):  # the learner's own error matters more
                 deliver(backend.end())
             raise
+        was_capturing = backend.abandon_captures()
         deliver(backend.end())
+        if was_capturing:
+            raise _unfinished_capture("ended")
+
+
+def _unfinished_capture(when: str) -> TraceError:
+    """Until a capture ends, no wait for the device is allowed, ours included."""
+    return TraceError(
+        f"A stream was still capturing when the recording {when}. That capture has been thrown away. "
+        "Give each begin_capture() its end_capture(), and run this again."
+    )
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from inflight.errors import SetupError
-from inflight.recorder import sleeping
+from inflight.recorder import time_calls
 from inflight.recorder.backend import Backend
 from inflight.recorder.choice import Choice, choose
 from inflight.sim import install
@@ -37,7 +37,7 @@ def start(profile: str | os.PathLike[str] | None = None) -> Session:
         choice = choose() if profile is None else Choice(None, "setup(profile=...) asks for it")
         _imported_early = any(install.is_real(sys.modules.get(name)) for name in ("cupy", "numba.cuda"))
         _session = Session(_backend_for(choice, profile), choice)
-        sleeping.install(_session.backend)
+        time_calls.install(_session.backend)
     elif profile is not None:
         from inflight.sim.profile import load_profile
 

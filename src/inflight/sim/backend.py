@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import time
+from time import sleep  # the original: the recorder watches the learner's
 
 from inflight.sim import install
 from inflight.sim.cupy.streams import get_current_stream
@@ -14,7 +14,6 @@ from inflight.sim.numba import cleanup
 from inflight.sim.profile import load_profile, locate
 from inflight.trace.model import Access, Device, Kind, Launch, Trace
 
-_sleep = time.sleep
 _CLOCK_READING_MS = 0.001
 
 
@@ -57,8 +56,14 @@ class Simulator:
         if kind is Kind.TIMER:  # or a loop that watches the clock would never end
             self._host.spend(_CLOCK_READING_MS)
 
-    def position(self) -> int:
-        return len(self._host.log.journal.ops) if self._host.log else 0
+    def abandon_captures(self) -> bool:
+        captures = list(self._driver.captures.open)
+        for capture in captures:
+            self._driver.captures.abandon(capture)
+        return bool(captures)
+
+    def position(self) -> int | None:
+        return len(self._host.log.journal.ops) if self._host.log else None
 
     def clock(self) -> float:
         return self._host.clock()
@@ -67,7 +72,7 @@ class Simulator:
         self._host.spend(ms)
 
     def sleep(self, seconds: float) -> None:
-        _sleep(seconds)  # for real as well: another thread or process may be counting on it
+        sleep(seconds)  # for real as well: another thread or process may be counting on it
         self._host.spend(seconds * 1e3)
 
     def spin(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from math import prod
 from typing import Any
@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import simpy
 
-from inflight.access import unchecked
-from inflight.access.host import follow_escapes, pinned_state
+from inflight.sim.capture import Captures
 from inflight.sim.engine import Effect, Engine, Span, Steps
 from inflight.sim.host import Host
 from inflight.sim.install import INHERITED_PROFILE
@@ -21,11 +20,12 @@ from inflight.sim.multiprocessors import Demand
 from inflight.sim.profile import Profile, load_profile
 from inflight.sim.queues import Marker, Queue, Queues
 from inflight.sim.status import CudaError, Status
-from inflight.trace.model import Access, Direction, Kind, Launch, Mode, Region, StreamKind, Transfer
+from inflight.trace.model import Access, Kind, Launch, Mode, Region, StreamKind
 
 MOST_THREADS = 1024
 MOST_SHARED_BYTES = 48 * 1024
 _LARGEST_GRID, _LARGEST_BLOCK = (2**31 - 1, 65535, 65535), (1024, 1024, 64)
+_Work = Callable[[Span], Steps] | None
 
 
 @cache
@@ -40,6 +40,7 @@ class Driver:
         self.engine = Engine(profile)
         self.host = Host(self.engine)
         self.queues = Queues()
+        self.captures = Captures()
         self.memory = Memory(profile.memory_mib << 20)
 
     def enqueue(
@@ -48,20 +49,46 @@ class Driver:
         kind: Kind,
         name: str,
         cost_us: float,
-        work: Callable[[Span], Steps] | None = None,
-        after: simpy.Event | None = None,
+        work: _Work = None,
+        behind: Sequence[simpy.Event] = (),
         **fields: Any,
-    ) -> tuple[simpy.Event, int | None]:
-        """Put work or a marker in a stream. Returns its completion, and its id in the trace."""
+    ) -> tuple[simpy.Event | None, int | None]:
+        """A call that queues work or a marker. Returns its completion and its id, unless it is captured."""
         with self.host.turn() as start:
+            self.engine.finish(behind)
             if len(queue.unfinished()) >= self.profile.queue_depth:
                 self.engine.finish([queue.pending[0]])
             self.host.spend_us(cost_us)
-            span, done = Span(), self.engine.env.event()
-            op = self.host.note(kind, name, start, queue=queue, span=span if work else None, **fields)
-            before = self.queues.append(queue, done)
-            self.engine.schedule(done, [*before, after] if after else before, work(span) if work else None)
-            return done, op
+            if self.captures.take(queue, kind, name, work, fields):
+                return None, None
+            return self.submit(queue, kind, name, start, work, **fields)
+
+    def submit(
+        self,
+        queue: Queue,
+        kind: Kind,
+        name: str,
+        start: float,
+        work: _Work,
+        in_graph: bool = False,
+        **fields: Any,
+    ) -> tuple[simpy.Event, int | None]:
+        span, done = Span(), self.engine.env.event()
+        op = self.host.note(kind, name, start, queue=queue, span=span if work else None, **fields)
+        before = self.queues.append(queue, done)
+        if kind is Kind.RECORD:
+            fields["event"].record = done
+        elif kind is Kind.WAIT and fields["event"].record:
+            before.append(fields["event"].record)
+        self.engine.schedule(done, before, work(span) if work else None, gapless=in_graph)
+        return done, op
+
+    def load_kernel(self, name: str, ms: float) -> None:
+        """Loading a kernel waits for the work that is running. That is a stall, and orders nothing."""
+        with self.host.turn() as start:
+            self.host.spend(ms)
+            self.host.block(self.queues.tails())
+            self.host.note(Kind.COMPILE, f"compile {name}", start)
 
     def create_stream(self, non_blocking: bool = False, priority: int = 0) -> int:
         with self.host.turn():
@@ -80,8 +107,9 @@ class Driver:
         cost_us: float,
         accesses: tuple[Access, ...] = (),
         unchecked: str | None = None,
+        stalls: bool = False,
     ) -> None:
-        """`cost_us` is the whole call's: the library's part, then the driver's."""
+        """`cost_us` is the library's part and then the driver's. A launch that `stalls` loads its kernel."""
         queue, driver_us = self.queues[stream], min(cost_us, self.profile.driver_launch_us)
         if problem := self._launch_problem(launch):
             raise CudaError(Status.cudaErrorInvalidValue, f"CUDA_ERROR_INVALID_VALUE for {name}: {problem}")
@@ -95,6 +123,7 @@ class Driver:
             launch=launch,
             accesses=accesses,
             unchecked=unchecked,
+            behind=self.queues.tails() if stalls else [],
         )
 
     def _launch_problem(self, launch: Launch) -> str | None:
@@ -109,101 +138,13 @@ class Driver:
             return "one block does not fit on a multiprocessor of this profile"
         return None
 
-    def copy(
-        self,
-        stream: int,
-        target: int,
-        source: int,
-        nbytes: int,
-        *,
-        synchronous: bool = False,
-        staged: np.ndarray | None = None,
-        keep_alive: object = None,
-    ) -> None:
-        """`staged` is a library's own pinned buffer at `source`, which the driver does not know."""
-        if not nbytes:
-            return
-        queue = self.queues[stream]
-        spaces = (
-            self.memory.space_of(target),
-            self.memory.space_of(source) if staged is None else Space.PINNED,
-        )
-        to_host, from_host = (space is not Space.DEVICE for space in spaces)
-        direction = Direction.between(from_host, to_host)
-        pageable = Space.PAGEABLE in spaces and direction is not Direction.ON_HOST
-        into = self.memory.view(target, nbytes)
-        data = self.memory.view(source, nbytes) if staged is None else staged
-        inline = pageable and direction is Direction.UPLOAD and nbytes <= self.profile.pageable_inline_bytes
-        if inline:
-            data = data.copy()
-        ends = [(target, Mode.WRITE, to_host), (source, Mode.READ, from_host)]
-        transfer = Transfer(direction, nbytes, pageable, synchronous)
-        if inline and not synchronous:
-            blocks = False
-        else:
-            blocks = pageable or direction is Direction.ON_HOST or (synchronous and (to_host or from_host))
-
-        def effect(_until_now: object = keep_alive) -> None:
-            np.copyto(into, data)
-
-        self._transfer(queue, Kind.COPY, transfer, ends, effect, blocks)
-
-    def memset(self, stream: int, target: int, value: int, nbytes: int, *, synchronous: bool = False) -> None:
-        space = self.memory.space_of(target)
-        if nbytes and space is Space.PAGEABLE:
-            raise CudaError(Status.cudaErrorInvalidValue, "memset needs device or pinned memory")
-        if nbytes:
-            into, on_host = self.memory.view(target, nbytes), space is Space.PINNED
-            transfer = Transfer(
-                Direction.ON_HOST if on_host else Direction.ON_DEVICE, nbytes, False, synchronous
-            )
-            ends = [(target, Mode.WRITE, on_host)]
-            blocks = synchronous and on_host
-            self._transfer(
-                self.queues[stream], Kind.MEMSET, transfer, ends, lambda: into.fill(value & 0xFF), blocks
-            )
-
-    def _transfer(
-        self,
-        queue: Queue,
-        kind: Kind,
-        transfer: Transfer,
-        ends: list[tuple[int, Mode, bool]],
-        effect: Effect,
-        blocks: bool,
-    ) -> None:
-        states = [pinned_state(address) if on_host else "device" for address, _, on_host in ends]
-        if "watched" in states:
-            follow_escapes()
-        with self.host.turn():
-            done, op = self.enqueue(
-                queue,
-                kind,
-                "memset" if kind is Kind.MEMSET else transfer.direction.label,
-                self.profile.copy_call_us,
-                lambda span: self.engine.transfer(span, transfer, effect),
-                transfer=transfer,
-                # As on the GPU, pageable memory and staging buffers are left out.
-                accesses=tuple(
-                    Access(Region(address, transfer.nbytes), mode)
-                    for (address, mode, _), state in zip(ends, states, strict=True)
-                    if state
-                ),
-                unchecked=unchecked.UNWATCHED_PINNED if "unwatched" in states else None,
-            )
-            if blocks:
-                self.host.block([done])
-                if self.host.log and op is not None:
-                    self.host.log.extend(op, self.engine.now)
-                self.engine.raise_fault()
-
     def record(self, marker: Marker, stream: int, *, implicit: bool = False) -> None:
-        queue, cost = self.queues[stream], self.profile.record_us
-        marker.record, _ = self.enqueue(queue, Kind.RECORD, "record", cost, event=marker, implicit=implicit)
+        cost = self.profile.record_us
+        self.enqueue(self.queues[stream], Kind.RECORD, "record", cost, event=marker, implicit=implicit)
 
     def wait_event(self, stream: int, marker: Marker, *, implicit: bool = False) -> None:
-        queue, cost = self.queues[stream], self.profile.wait_event_us
-        self.enqueue(queue, Kind.WAIT, "wait", cost, after=marker.record, event=marker, implicit=implicit)
+        cost = self.profile.wait_event_us
+        self.enqueue(self.queues[stream], Kind.WAIT, "wait", cost, event=marker, implicit=implicit)
 
     def synchronize(self, subject: int | Marker | None = None) -> None:
         """Wait for a stream, an event, or the whole device."""
@@ -225,6 +166,7 @@ class Driver:
             return ready
 
     def _awaited(self, subject: int | Marker | None) -> tuple[list[simpy.Event], dict[str, Any]]:
+        self.captures.guard_wait(self.queues[subject] if isinstance(subject, int) else subject)
         if isinstance(subject, Marker):
             return [subject.record] if subject.record else [], {"event": subject}
         queue = None if subject is None else self.queues[subject]
@@ -233,6 +175,8 @@ class Driver:
     def elapsed(self, since: Marker, until: Marker) -> float:
         with self.host.turn() as start:
             self.host.spend_us(self.profile.record_us)
+            self.captures.guard_wait(since)
+            self.captures.guard_wait(until)
             if not (since.record and until.record and since.timing and until.timing):
                 raise CudaError(
                     Status.cudaErrorInvalidResourceHandle, "both events must be recorded, with timing on"
@@ -246,6 +190,8 @@ class Driver:
     def allocate(self, nbytes: int, space: Space = Space.DEVICE, stream: int | None = None) -> int:
         """With a stream, the allocation is stream-ordered."""
         with self.host.turn() as start:
+            if stream is None:
+                self.captures.guard_allocation()
             address = self.memory.allocate(nbytes, space)
             accesses = (Access(Region(address, nbytes), Mode.WRITE),)
             if stream is None:
@@ -259,13 +205,18 @@ class Driver:
 
     def free(self, address: int, space: Space = Space.DEVICE, stream: int | None = None) -> None:
         with self.host.turn() as start:
+            if stream is None:
+                self.captures.guard_allocation()
             nbytes = self.memory.release(address, space)
             if stream is None:
                 self.host.block(self.queues.tails())
                 self.host.spend(self._allocation_ms(nbytes, space))
                 self.host.note(Kind.FREE, "free", start)
             else:
-                self.enqueue(self.queues[stream], Kind.FREE, "free", self.profile.record_us)
+                accesses = (Access(Region(address, nbytes), Mode.WRITE),)
+                self.enqueue(
+                    self.queues[stream], Kind.FREE, "free", self.profile.record_us, accesses=accesses
+                )
 
     def _allocation_ms(self, nbytes: int, space: Space) -> float:
         pinning_ms = nbytes / self.profile.pinning_gbs / 1e6 if space is Space.PINNED else 0

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import simpy
 
+from inflight.sim import interrupts
 from inflight.sim.multiprocessors import Demand, Multiprocessors
 from inflight.sim.profile import Profile
 from inflight.trace.model import Direction, Launch, Transfer
@@ -59,8 +60,10 @@ class Engine:
         if fault is not None:
             raise fault
 
-    def schedule(self, done: simpy.Event, after: list[simpy.Event], steps: Steps | None) -> None:
-        """Take `steps` once the events `after` have happened. A marker has no steps."""
+    def schedule(
+        self, done: simpy.Event, after: list[simpy.Event], steps: Steps | None, gapless: bool = False
+    ) -> None:
+        """Take `steps` once the events `after` have happened. A marker has no steps, and a graph no gaps."""
 
         def process() -> Steps:
             try:
@@ -68,7 +71,9 @@ class Engine:
                 for event in after:  # noqa: UP028 (SimPy sends values in, which a list cannot take)
                     yield event
                 if steps:
-                    yield self.env.timeout(max(earliest - self.now, self.profile.work_gap_us / 1e3))
+                    yield self.env.timeout(
+                        max(earliest - self.now, 0 if gapless else self.profile.work_gap_us / 1e3)
+                    )
                     yield from steps
             except (Exception, KeyboardInterrupt) as fault:
                 self._fault = self._fault or fault
@@ -126,5 +131,6 @@ class Engine:
 
     def _complete(self, span: Span, effect: Effect) -> None:
         span.end = self.now
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # a GPU warns of nothing
+        # A GPU warns of nothing, and a long kernel can be stopped.
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), interrupts.let_through():
             effect()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import simpy
 
+from inflight.sim import interrupts
 from inflight.sim.engine import Engine
 from inflight.sim.log import Log
 from inflight.sim.status import CudaError, Status
@@ -43,7 +44,7 @@ class Host:
         """Brackets a CUDA call, and yields the time at which it began."""
         if self.thread.callback is not None:
             raise CudaError(Status.cudaErrorNotPermitted, "a stream callback must not make CUDA calls")
-        with self._lock:
+        with self._lock, nullcontext() if self.thread.depth else interrupts.held_back():
             self.thread.depth += 1
             try:
                 yield self.engine.now

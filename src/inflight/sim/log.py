@@ -36,7 +36,7 @@ class Log:
             host_start=start - self._began,
             host_end=end - self._began,
             thread=threading.get_ident(),
-            source=learner_source(),
+            source=fields.pop("source", None) or learner_source(),
             stream=None if queue is None else self.journal.stream(queue, lambda: self._describe(queue)),
             **fields,
         )

@@ -11,7 +11,18 @@ from typing import Any
 import numpy as np
 
 from inflight.sim import bindings
-from inflight.sim.cupy import array, compute, creation, functions, pinned, pool, random, runtime, streams
+from inflight.sim.cupy import (
+    array,
+    compute,
+    creation,
+    functions,
+    graphs,
+    pinned,
+    pool,
+    random,
+    runtime,
+    streams,
+)
 from inflight.sim.numba import arrays, cleanup, kernels
 from inflight.sim.numba import streams as numba_streams
 from inflight.sim.subset import refuse_attribute, refuse_import
@@ -35,7 +46,7 @@ def _cupy() -> dict[str, Any]:
         **_take(
             functions, "where nonzero flatnonzero clip round isclose allclose array_equal dot matmul sort"
         ),
-        **_take(functions, "reshape ravel transpose squeeze split array_split get_array_module"),
+        **_take(functions, "nan_to_num reshape ravel transpose squeeze split array_split get_array_module"),
         **_take(pool, "get_default_memory_pool"),
         **_take(pinned, "get_default_pinned_memory_pool"),
         **_take(numba_streams, "is_available"),
@@ -61,7 +72,8 @@ CONTENTS: dict[str, Callable[[], dict[str, Any]]] = {
     "cupy": _cupy,
     "cupy.cuda": lambda: {
         **_take(streams, "Stream ExternalStream Event Device get_current_stream get_elapsed_time"),
-        **_take(pool, "MemoryPool using_allocator"),
+        **_take(pool, "MemoryPool malloc_async using_allocator"),
+        **_take(graphs, "Graph"),
         **_take(pinned, "alloc_pinned_memory"),
         **_take(numba_streams, "is_available"),
     },
@@ -73,6 +85,7 @@ CONTENTS: dict[str, Callable[[], dict[str, Any]]] = {
         malloc free mallocAsync freeAsync hostAlloc freeHost memcpy memcpyAsync memset memsetAsync
         memcpyHostToHost memcpyHostToDevice memcpyDeviceToHost memcpyDeviceToDevice memcpyDefault
         streamCreate streamCreateWithFlags streamDestroy streamSynchronize streamQuery streamWaitEvent
+        memcpy2D memcpy2DAsync streamCaptureModeGlobal streamCaptureModeThreadLocal streamCaptureModeRelaxed
         streamDefault streamNonBlocking streamLegacy streamPerThread
         eventCreate eventDestroy eventRecord eventSynchronize eventQuery""",
     ),

@@ -52,6 +52,7 @@ class Profile:
     numba_launch_us: float
     numba_cupy_argument_us: float
     copy_call_us: float
+    graph_launch_us: float
     record_us: float
     wait_event_us: float
     query_us: float

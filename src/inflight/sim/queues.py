@@ -7,6 +7,7 @@ import itertools
 import threading
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Any
 
 import simpy
 
@@ -21,6 +22,7 @@ class Queue:
     handle: int
     kind: StreamKind
     priority: int = 0
+    capture: Any = None  # the capture that it takes part in
     pending: deque[simpy.Event] = field(default_factory=deque)
 
     def unfinished(self) -> deque[simpy.Event]:
@@ -35,6 +37,7 @@ class Marker:
 
     timing: bool = True
     record: simpy.Event | None = None
+    captured: Any = None  # if its latest record was captured: the capture, and the nodes that it covers
 
 
 class Queues:
@@ -79,13 +82,13 @@ class Queues:
             queues = [covered_by]
         else:
             self._busy = {queue: None for queue in self._busy if queue.unfinished()}
-            queues = [q for q in self._busy if covered_by is None or q.kind is not StreamKind.NON_BLOCKING]
+            queues = [q for q in self._busy if covered_by is None or q is self.legacy or q.kind.is_blocking]
         return [queue.pending[-1] for queue in queues if queue.unfinished()]
 
     def append(self, queue: Queue, done: simpy.Event) -> list[simpy.Event]:
         """Put work at the end of a stream, and return what it must wait for."""
         before = self.tails(queue)
-        if queue.kind in (StreamKind.BLOCKING, StreamKind.PER_THREAD) and self.legacy.unfinished():
+        if queue.kind.is_blocking and self.legacy.unfinished():
             before.append(self.legacy.pending[-1])
         queue.pending.append(done)
         self._busy[queue] = None

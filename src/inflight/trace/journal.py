@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from inflight.trace.model import MAX_OPS, Device, Kind, Op, Trace, too_many_ops
+from inflight.trace.model import MAX_OPS, WORK, Access, Device, Kind, Op, Trace, too_many_ops
 from inflight.trace.streams import SeenStream, name_streams
 
 
@@ -18,12 +18,17 @@ class Journal:
         self._seen: list[SeenStream] = []
         self._threads: dict[int, int] = {}
         self._events: dict[Hashable, int] = {}
+        self._unused_blocks: set[int] = set()
 
     def stream(self, key: Hashable, describe: Callable[[], SeenStream]) -> int:
         if key not in self._streams:
             self._streams[key] = len(self._seen)
             self._seen.append(describe())
         return self._streams[key]
+
+    def handed_out(self, address: int) -> None:
+        """CuPy's pool gave out the block at this address."""
+        self._unused_blocks.add(address)
 
     @property
     def stream_count(self) -> int:
@@ -41,6 +46,8 @@ class Journal:
             thread, fields["source"] = callback.thread, fields.get("source") or callback.source
         if not self.races:
             fields.update(accesses=(), unchecked=None)
+        elif self._unused_blocks and fields.get("accesses") and fields["kind"] in WORK:
+            fields["accesses"] = tuple(map(self._marked_if_fresh, fields["accesses"]))
         op = Op(id=len(self.ops), thread=thread, **fields)
         if op.kind is Kind.QUERY and not op.ready and self.ops and _same_poll(last := self.ops[-1], op):
             self.ops[-1] = last._replace(host_end=op.host_end, repeats=last.repeats + op.repeats)
@@ -49,6 +56,12 @@ class Journal:
             raise too_many_ops()
         self.ops.append(op)
         return op.id
+
+    def _marked_if_fresh(self, access: Access) -> Access:
+        if access.region.address not in self._unused_blocks:
+            return access
+        self._unused_blocks.remove(access.region.address)
+        return access._replace(fresh=True)
 
     def finish(self, host_end: float) -> Trace:
         return Trace(self.device, tuple(self.ops), name_streams(self._seen), host_end, self.races)

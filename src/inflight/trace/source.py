@@ -39,6 +39,10 @@ def label_files_with(label: Callable[[str], str]) -> None:
     _label_file = label
 
 
+def file_label(filename: str) -> str:
+    return _label_file(filename)
+
+
 @cache
 def _is_library_file(filename: str, module: str) -> bool:
     return (
@@ -73,7 +77,8 @@ def learner_source() -> Source | None:
 def describe_error(error: BaseException) -> str:
     """The error and the learner's line that it came from, without a traceback."""
     frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_learners(frame)]
-    what = f"{type(error).__name__}: {error}"
+    kind = next(kind for kind in type(error).__mro__ if not kind.__name__.startswith("_"))
+    what = f"{kind.__name__}: {error}"
     if not frames:
         return what
     source = source_at(frames[-1][0].f_code, frames[-1][1])

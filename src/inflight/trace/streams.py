@@ -63,16 +63,18 @@ def name_streams(seen: Sequence[SeenStream]) -> tuple[Stream, ...]:
     uses = Counter(variable for stream in seen for variable in stream.variables)
     per_thread = sum(stream.kind is StreamKind.PER_THREAD for stream in seen)
     named: list[Stream] = []
-    created = 0
+    created = branches = 0
     for index, stream in enumerate(seen):
         if stream.kind is StreamKind.LEGACY:
             name = "default stream"
         elif stream.kind is StreamKind.PER_THREAD:
             name = "per-thread stream" if per_thread == 1 else f"per-thread stream {index}"
+        elif stream.kind is StreamKind.GRAPH:
+            branches += 1
+            name = f"graph branch {branches}"
         else:
             created += 1
-            name = next(
-                (variable for variable in stream.variables if uses[variable] == 1), f"stream {created}"
-            )
+            unique = (variable for variable in stream.variables if uses[variable] == 1)
+            name = next(unique, f"stream {created}")
         named.append(Stream(index, stream.kind, name, stream.priority))
     return tuple(named)

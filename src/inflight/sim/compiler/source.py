@@ -12,6 +12,7 @@ from typing import Any
 from inflight.access.kernels import function_ast
 from inflight.errors import KernelError, NotSimulatedError
 from inflight.sim.compiler.markers import Marker
+from inflight.trace.source import file_label
 
 RUNTIME: Any = object()  # the value of an expression that is not known until the kernel runs
 
@@ -28,7 +29,7 @@ class Site:
 
     def __str__(self) -> str:
         inside = "" if self.function == self.kernel else f", in `{self.function}`"
-        return f"Kernel `{self.kernel}`{inside}, line {self.line} of {self.filename}"
+        return f"Kernel `{self.kernel}`{inside}, line {self.line} of {file_label(self.filename)}"
 
     def error(self, cause: str) -> KernelError:
         return KernelError(f"{self}: {cause}.")

@@ -130,6 +130,13 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     return asarray(a).round(decimals, out)
 
 
+def nan_to_num(x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    def replaced(values: np.ndarray) -> Any:
+        return np.nan_to_num(values, nan=nan, posinf=posinf, neginf=neginf)
+
+    return elementwise("nan_to_num", replaced, (x,), None if copy else x)
+
+
 def isclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Any:
     return elementwise(
         "is_close", lambda x, y: np.isclose(x, y, rtol, atol, equal_nan), (asarray(a), asarray(b))

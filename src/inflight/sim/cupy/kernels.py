@@ -9,7 +9,7 @@ import numpy as np
 from inflight.sim.cupy.streams import get_current_stream
 from inflight.sim.driver import driver
 from inflight.sim.engine import Effect
-from inflight.trace.model import Access, Kind, Launch, Mode, Region
+from inflight.trace.model import Access, Launch, Mode, Region
 
 _THREADS = 128
 _loaded: set[Hashable] = set()
@@ -58,7 +58,4 @@ def _load(name: str, arrays: list[np.ndarray]) -> None:
     variant = (name, *((a.dtype, min(a.ndim, 1) if a.flags.c_contiguous else -a.ndim) for a in arrays))
     if variant not in _loaded:
         _loaded.add(variant)
-        host = driver().host
-        start = host.clock()
-        host.spend(driver().profile.cupy_load_ms)
-        host.note(Kind.COMPILE, f"compile {name}", start)
+        driver().load_kernel(name, driver().profile.cupy_load_ms)

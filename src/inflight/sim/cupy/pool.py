@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 
 from inflight.sim.cupy.streams import _BaseStream, get_current_stream
 from inflight.sim.driver import driver
+from inflight.sim.memory import Space
 from inflight.sim.status import CudaError, Status
 from inflight.sim.subset import StandIn, only_defaults, refuse
 
@@ -43,11 +45,7 @@ class _Chunk:
 
 
 class _Lease:
-    def __init__(self, chunk: _Chunk, returned: deque[_Chunk]) -> None:
-        self._chunk, self._returned = chunk, returned
-
-    def __del__(self) -> None:
-        self._returned.append(self._chunk)  # the garbage collector may be in the middle of a pool call
+    """Lives as long as the arrays over a chunk."""
 
 
 def _size(chunk: _Chunk) -> int:
@@ -60,7 +58,8 @@ class MemoryPool(StandIn):
     def __init__(self, allocator: object = None) -> None:
         only_defaults(self._real_name, allocator=(allocator, None))
         self._free: defaultdict[int, list[_Chunk]] = defaultdict(list)  # by stream, smallest first
-        self._returned: deque[_Chunk] = deque()
+        self._leased: dict[weakref.ref[_Lease], _Chunk] = {}
+        self._returned: deque[weakref.ref[_Lease]] = deque()
         self._total = 0
 
     def malloc(self, size: int) -> MemoryPointer:
@@ -78,7 +77,12 @@ class MemoryPool(StandIn):
                     chunk.next.previous = rest
                 chunk.size, chunk.next = size, rest
                 insort(free, rest, key=_size)
-        return MemoryPointer(chunk.address, _Lease(chunk, self._returned))
+        if log := driver().host.log:
+            log.journal.handed_out(chunk.address)
+        # No Python runs when a lease ends: it could be in the middle of a pool call, or swallow an interrupt.
+        lease = _Lease()
+        self._leased[weakref.ref(lease, self._returned.append)] = chunk
+        return MemoryPointer(chunk.address, lease)
 
     def _allocate(self, size: int) -> int:
         for _ in range(2):
@@ -100,7 +104,7 @@ class MemoryPool(StandIn):
         """Take the driver's turn, with every dropped chunk merged into its free neighbours."""
         with driver().host.turn():
             while self._returned:
-                chunk = self._returned.popleft()
+                chunk = self._leased.pop(self._returned.popleft())
                 free = self._free[chunk.stream]
                 if chunk.next and chunk.next.is_free:
                     free.remove(chunk.next)
@@ -139,6 +143,27 @@ def _absorb(chunk: _Chunk, following: _Chunk) -> _Chunk:
     if following.next:
         following.next.previous = chunk
     return chunk
+
+
+class _StreamOrdered:
+    """Freed in the stream that allocated it, or in the current one if that is gone."""
+
+    def __init__(self, size: int) -> None:
+        stream = get_current_stream()
+        self.address = driver().allocate(size, stream=stream.ptr)
+        weakref.finalize(self, self._free, self.address, weakref.ref(stream)).atexit = False
+
+    @staticmethod
+    def _free(address: int, stream: Callable[[], _BaseStream | None]) -> None:
+        if driver().host.may_call:
+            driver().free(address, stream=(stream() or get_current_stream()).ptr)
+        else:  # the garbage collector has interrupted another call
+            driver().memory.release(address, Space.DEVICE)
+
+
+def malloc_async(size: int) -> MemoryPointer:
+    owner = _StreamOrdered(size) if size else None
+    return MemoryPointer(owner.address if owner else 0, owner)
 
 
 _default_pool = MemoryPool()

@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from inflight.access.host import register_unwatched
+from inflight.sim import copies
 from inflight.sim.driver import MOST_THREADS, driver
 from inflight.sim.memory import Space
 from inflight.sim.queues import LEGACY, PER_THREAD, Marker
@@ -15,6 +16,7 @@ from inflight.sim.subset import only_defaults, refuse
 CUDARuntimeError = CudaError
 memcpyHostToHost, memcpyHostToDevice, memcpyDeviceToHost, memcpyDeviceToDevice, memcpyDefault = range(5)
 streamDefault, streamNonBlocking = 0, 1
+streamCaptureModeGlobal, streamCaptureModeThreadLocal, streamCaptureModeRelaxed = range(3)
 streamLegacy, streamPerThread = LEGACY, PER_THREAD
 
 _markers: WeakValueDictionary[int, Marker] = WeakValueDictionary()
@@ -119,20 +121,38 @@ def _require_direction(dst: int, src: int, kind: int) -> None:
 
 def memcpy(dst: int, src: int, size: int, kind: int) -> None:
     _require_direction(dst, src, kind)
-    driver().copy(0, dst, src, size, synchronous=True)
+    copies.copy(0, dst, src, size, synchronous=True)
 
 
 def memcpyAsync(dst: int, src: int, size: int, kind: int, stream: int) -> None:
     _require_direction(dst, src, kind)
-    driver().copy(stream, dst, src, size)
+    copies.copy(stream, dst, src, size)
+
+
+def _rows(dpitch: int, spitch: int, width: int, height: int) -> copies.Rows:
+    if width > min(dpitch, spitch):
+        raise CudaError(Status.cudaErrorInvalidPitchValue, "a row is wider than a pitch")
+    return copies.Rows(height, dpitch, spitch)
+
+
+def memcpy2D(dst: int, dpitch: int, src: int, spitch: int, width: int, height: int, kind: int) -> None:
+    _require_direction(dst, src, kind)
+    copies.copy(0, dst, src, width, rows=_rows(dpitch, spitch, width, height), synchronous=True)
+
+
+def memcpy2DAsync(
+    dst: int, dpitch: int, src: int, spitch: int, width: int, height: int, kind: int, stream: int
+) -> None:
+    _require_direction(dst, src, kind)
+    copies.copy(stream, dst, src, width, rows=_rows(dpitch, spitch, width, height))
 
 
 def memset(ptr: int, value: int, size: int) -> None:
-    driver().memset(0, ptr, value, size, synchronous=True)
+    copies.memset(0, ptr, value, size, synchronous=True)
 
 
 def memsetAsync(ptr: int, value: int, size: int, stream: int) -> None:
-    driver().memset(stream, ptr, value, size)
+    copies.memset(stream, ptr, value, size)
 
 
 def streamCreate() -> int:

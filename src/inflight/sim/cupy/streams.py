@@ -8,8 +8,10 @@ from typing import Any, ClassVar, Self
 
 from inflight.sim.callbacks import queue_callback
 from inflight.sim.cupy import runtime
+from inflight.sim.cupy.graphs import Graph
 from inflight.sim.driver import MOST_SHARED_BYTES, MOST_THREADS, driver
-from inflight.sim.queues import PER_THREAD, Marker
+from inflight.sim.queues import LEGACY, PER_THREAD, Marker
+from inflight.sim.status import CudaError, Status
 from inflight.sim.subset import StandIn, only_defaults
 from inflight.trace.model import StreamKind
 
@@ -27,13 +29,23 @@ class Event(StandIn):
 
     @property
     def done(self) -> bool:
-        return driver().query(self._marker)
+        return _is_done(self._marker)
 
     def record(self, stream: _BaseStream | None = None) -> None:
         driver().record(self._marker, pointer_of(stream))
 
     def synchronize(self) -> None:
         driver().synchronize(self._marker)
+
+
+def _is_done(subject: int | Marker) -> bool:
+    """CuPy takes any failure of a query for a no."""
+    try:
+        return driver().query(subject)
+    except CudaError as error:
+        if error.status < Status.cudaErrorStreamCaptureUnsupported:
+            raise
+        return False
 
 
 def _marker_of(event: Event) -> Marker:
@@ -80,7 +92,7 @@ class _BaseStream(StandIn):
 
     @property
     def done(self) -> bool:
-        return driver().query(self.ptr)
+        return _is_done(self.ptr)
 
     @property
     def priority(self) -> int:
@@ -100,6 +112,20 @@ class _BaseStream(StandIn):
 
     def wait_event(self, event: Event) -> None:
         driver().wait_event(self.ptr, _marker_of(event))
+
+    def begin_capture(self, mode: int | None = None) -> None:
+        if self.ptr in (0, LEGACY):
+            raise RuntimeError("cannot capture on the default (legacy) stream")
+        driver().captures.begin(driver().queues[self.ptr], mode in (None, runtime.streamCaptureModeRelaxed))
+
+    def end_capture(self) -> Graph:
+        return Graph(driver().captures.end(driver().queues[self.ptr]))
+
+    def is_capturing(self) -> bool:
+        capture = driver().queues[self.ptr].capture
+        if capture and capture.is_invalid:
+            raise RuntimeError("the stream was capturing, but an error has invalidated the capture sequence")
+        return capture is not None
 
     def launch_host_func(self, callback: Callable[[Any], Any], arg: Any) -> None:
         queue_callback(self.ptr, callback, arg)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from inflight.access.host import plain
+from inflight.sim import copies
 from inflight.sim.cupy import kernels
 from inflight.sim.cupy.storage import new, operand
 from inflight.sim.cupy.streams import get_current_stream, pointer_of
@@ -20,7 +21,7 @@ def fill(target: np.ndarray, value: Any) -> None:
         raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
     scalar = np.asarray(value).reshape(()).astype(target.dtype)
     if target.flags.c_contiguous and not scalar.tobytes().strip(b"\0"):
-        driver().memset(get_current_stream().ptr, address_of(target), 0, target.nbytes)
+        copies.memset(get_current_stream().ptr, address_of(target), 0, target.nbytes)
     else:
         kernels.launch("fill", lambda: target.fill(scalar), [], target)
 
@@ -42,7 +43,7 @@ def assign(target: np.ndarray, value: Any) -> None:
     source = operand(value)
     alike = (source.dtype, source.shape) == (target.dtype, target.shape)
     if alike and source.flags.c_contiguous and target.flags.c_contiguous:
-        driver().copy(get_current_stream().ptr, address_of(target), address_of(source), target.nbytes)
+        copies.copy(get_current_stream().ptr, address_of(target), address_of(source), target.nbytes)
     else:
         copy_kernel(target, source)
 
@@ -59,21 +60,28 @@ def layout(model: np.ndarray, order: str | None) -> str:
     return str(order).upper()
 
 
+def _refuse_in_capture(stream: int, way: str) -> None:
+    if driver().queues[stream].capture:
+        raise RuntimeError(f"the current stream is capturing, so {way} transfers are disallowed")
+
+
 def upload_new(value: Any, dtype: Any, order: str | None, ndmin: int = 0) -> Any:
     """Pinned data is read in place, and anything else goes through a pinned buffer of CuPy's own."""
     cuda, stream = driver(), get_current_stream().ptr
     host = np.array(plain(value), dtype, copy=None, ndmin=ndmin)
     order = layout(host, order)
     host = np.asarray(host, host.dtype.newbyteorder("="), order=order)  # type: ignore[call-overload]
+    if host.ndim:
+        _refuse_in_capture(stream, "H2D")
     result = new(host.shape, host.dtype, order)
     if not host.ndim:
         fill(result._view, host)
     elif cuda.memory.space_of(address_of(host)) is Space.PINNED:
-        cuda.copy(stream, result.data.ptr, address_of(host), host.nbytes, keep_alive=value)
+        copies.copy(stream, result.data.ptr, address_of(host), host.nbytes, keep_alive=value)
     else:
         staged = host.flatten("K").view(np.uint8)
         cuda.host.spend(host.nbytes / cuda.profile.pageable_gbs / 1e6)
-        cuda.copy(stream, result.data.ptr, address_of(staged), host.nbytes, staged=staged)
+        copies.copy(stream, result.data.ptr, address_of(staged), host.nbytes, staged=staged)
     return result
 
 
@@ -86,12 +94,14 @@ def upload(target: np.ndarray, source: Any, stream: Any) -> None:
         raise ValueError(f"Shape mismatch. Old shape: {target.shape}, new shape: {source.shape}")
     if not target.flags.forc:
         raise RuntimeError("Cannot set to non-contiguous array")
+    _refuse_in_capture(pointer_of(stream), "H2D")
     host = np.asarray(plain(source), order="C" if target.flags.c_contiguous else "F")
-    driver().copy(pointer_of(stream), address_of(target), address_of(host), target.nbytes)
+    copies.copy(pointer_of(stream), address_of(target), address_of(host), target.nbytes)
 
 
 def download(source: np.ndarray, stream: Any, order: str, out: Any, blocking: bool) -> np.ndarray:
     handle = pointer_of(stream)
+    _refuse_in_capture(handle, "D2H")
     if out is None:
         out = np.empty(source.shape, source.dtype, "F" if layout(source, order) == "F" else "C")
         if not source.size:
@@ -112,7 +122,7 @@ def download(source: np.ndarray, stream: Any, order: str, out: Any, blocking: bo
         or (out.flags.fnc and source.flags.f_contiguous)
     ):
         packed = copied(source, order="C" if out.flags.c_contiguous else "F")
-    driver().copy(
+    copies.copy(
         handle, address_of(out), address_of(source) if packed is None else packed.data.ptr, source.nbytes
     )
     if blocking:

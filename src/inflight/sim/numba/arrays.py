@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from inflight.access.host import plain, register_unwatched, watch
+from inflight.sim import copies
 from inflight.sim.cupy.indexing import is_basic, sliced
 from inflight.sim.cupy.transfers import copy_kernel, layout
 from inflight.sim.driver import driver
@@ -91,7 +92,7 @@ class DeviceNDArray(StandIn):
         if target.size and target.squeeze().strides != source.squeeze().strides:
             raise ValueError(f"incompatible strides: {target.strides} vs. {source.strides}")
         stream = stream or self.stream
-        driver().copy(
+        copies.copy(
             handle_of(stream), address_of(target), address_of(source), target.nbytes, synchronous=not stream
         )
 

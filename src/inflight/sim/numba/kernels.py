@@ -14,6 +14,7 @@ import numpy as np
 
 from inflight.access.host import plain
 from inflight.access.kernels import kernel_uses
+from inflight.sim import copies
 from inflight.sim.cupy.storage import Storage
 from inflight.sim.cupy.streams import get_current_stream
 from inflight.sim.driver import MOST_THREADS, driver
@@ -22,7 +23,7 @@ from inflight.sim.numba.arrays import DeviceNDArray
 from inflight.sim.numba.streams import handle_of
 from inflight.sim.queues import LEGACY, Marker
 from inflight.sim.subset import StandIn, only_defaults, refuse
-from inflight.trace.model import Access, Kind, Launch, Region
+from inflight.trace.model import Access, Launch, Region
 
 _compilations = itertools.count()
 _SPEED_OPTIONS = frozenset({"fastmath", "max_registers"})
@@ -62,6 +63,7 @@ class CUDADispatcher(StandIn):
         functools.update_wrapper(self, py_func)
         self.py_func = py_func
         self._compiled: dict[Hashable, Any] = {}
+        self._launched: set[object] = set()
         self._declared = [_examples(signature) for signature in signatures]
         for examples in self._declared:
             self._compile(examples)
@@ -91,11 +93,10 @@ class CUDADispatcher(StandIn):
 
         signature = signature_of(args)
         if signature not in self._compiled:
-            host, profile = driver().host, driver().profile
-            start = host.clock()
+            profile = driver().profile
             self._compiled[signature] = compile_kernel(self.py_func, args)
-            host.spend(profile.numba_compile_ms if next(_compilations) else profile.numba_first_compile_ms)
-            host.note(Kind.COMPILE, f"compile {self.py_func.__name__}", start)
+            ms = profile.numba_compile_ms if next(_compilations) else profile.numba_first_compile_ms
+            driver().load_kernel(self.py_func.__name__, ms)
         return self._compiled[signature]
 
     def _launch(self, launch: Launch, stream: Any, *args: Any) -> None:
@@ -114,7 +115,9 @@ class CUDADispatcher(StandIn):
                 lambda: kernel.run(grid, block, values, dynamic_bytes),
                 cost_us=cuda.profile.numba_launch_us,
                 accesses=self._accesses(values),
+                stalls=kernel not in self._launched,
             )
+        self._launched.add(kernel)
 
     def _as_declared(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         """With signatures, scalars are converted to the declared types and arrays must have them."""
@@ -194,10 +197,10 @@ def _round_trip(host: np.ndarray, stream: int, afterwards: ExitStack) -> np.ndar
     warnings.warn(NumbaPerformanceWarning(message), stacklevel=1)
     cuda = driver()
     address = cuda.allocate(host.nbytes, stream=0)
-    cuda.copy(0, address, address_of(host), host.nbytes)
+    copies.copy(0, address, address_of(host), host.nbytes)
     afterwards.callback(cuda.free, address, stream=0)
     afterwards.callback(cuda.synchronize, 0)
-    afterwards.callback(cuda.copy, 0, address_of(host), address, host.nbytes, synchronous=True)
+    afterwards.callback(copies.copy, 0, address_of(host), address, host.nbytes, synchronous=True)
     return cuda.memory.array(address, host.shape, host.dtype, host.strides)
 
 

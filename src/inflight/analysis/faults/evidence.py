@@ -1,0 +1,84 @@
+"""What the finders share: a trace's order and races, and the form of a finding."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from inflight.analysis.order import Order
+from inflight.analysis.races import Race, find_races
+from inflight.analysis.wording import quote
+from inflight.trace.model import Direction, Finding, Kind, Op, Trace
+
+_SAYS_SYNC = re.compile(r"(?<![a_])sync(?!\s*=)|_sync", re.IGNORECASE)
+
+
+class Evidence:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.ops = trace.ops
+
+    @cached_property
+    def order(self) -> Order:
+        return Order(self.trace)
+
+    @cached_property
+    def races(self) -> list[Race]:
+        return list(find_races(self.trace, self.order))
+
+    @cached_property
+    def last_useful(self) -> int:
+        """The id of the last thing that a wait could have delayed. Fetching results is not one."""
+        useful = (op.id for op in reversed(self.ops) if is_cpu_work(op) or (op.end and not is_download(op)))
+        return next(useful, -1)
+
+    def fetch_before(self, wait: Op) -> Op | None:
+        """The download that the same line queued just before this wait."""
+        earlier = self.ops[wait.id - 1]
+        same_call = wait.id and (earlier.source, earlier.stream) == (wait.source, wait.stream)
+        return earlier if same_call and is_download(earlier) else None
+
+    def is_hidden(self, op: Op) -> bool:
+        """Whether this is a wait that its line does not spell out."""
+        if op.kind is not Kind.SYNC or op.stream is None:
+            return False
+        if op.source and op.source.text:
+            return not _SAYS_SYNC.search(op.source.text.partition("#")[0])
+        return self.fetch_before(op) is not None
+
+
+def is_download(op: Op) -> bool:
+    return op.transfer is not None and op.transfer.direction is Direction.DOWNLOAD
+
+
+def is_cpu_work(op: Op) -> bool:
+    return op.kind is Kind.CPU and op.name != "sleep" and op.parent is None
+
+
+class Fault(NamedTuple):
+    """One occurrence. `explain` gives the story and the fix, and is called only for the first on a line."""
+
+    ops: tuple[Op, ...]
+    explain: Callable[..., tuple[str, str]]
+    blamed: int = 1  # how many of the first `ops` are the finding's lines
+
+
+def by_line(kind: str, evidence: Evidence, faults: Iterable[Fault]) -> list[Finding]:
+    """One finding for each line, however often a loop repeats it."""
+    groups: dict[object, list[Fault]] = {}
+    for fault in faults:
+        groups.setdefault(fault.ops[0].source or fault.ops[0].name, []).append(fault)
+    return [
+        finding(kind, first.ops, *first.explain(evidence, *first.ops), first.blamed, 1 + len(rest))
+        for first, *rest in groups.values()
+    ]
+
+
+def finding(kind: str, ops: tuple[Op, ...], story: str, fix: str, blamed: int, occurrences: int) -> Finding:
+    named = [op for op in ops[:blamed] if op.source]
+    quotes = dict.fromkeys(f"    {quote(op, *ops)}" for op in named)
+    lines = tuple(dict.fromkeys(op.source.line for op in named if op.source))
+    message = "\n".join([story, *quotes, f"Fix: {fix}"])
+    return Finding(kind, message, lines, tuple(op.id for op in ops), occurrences)

@@ -1,0 +1,110 @@
+"""`hidden-sync` and `pageable-copy`: the host stands still on a line that does not ask for it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from inflight.analysis.faults.evidence import Evidence, Fault, by_line, is_download
+from inflight.analysis.order import completes_in_call
+from inflight.analysis.waits import FULL_QUEUE, waits
+from inflight.analysis.wording import opening, stream_name
+from inflight.trace.model import WORK, Finding, Kind, Op, StreamKind
+
+_IDLE = "Nothing more is launched meanwhile, so the GPU then runs dry."
+
+
+def find(evidence: Evidence) -> list[Finding]:
+    full = (Fault((wait.op,), _full_queue) for wait in waits(evidence.trace) if wait.reason == FULL_QUEUE)
+    return [
+        *by_line("pageable-copy", evidence, _pageable_copies(evidence)),
+        *by_line("hidden-sync", evidence, [*_hidden_waits(evidence), *full]),
+    ]
+
+
+def _hidden_waits(evidence: Evidence) -> Iterator[Fault]:
+    """Only those with work in flight before them, and more to do after them."""
+    in_flight: dict[int | None, Op] = {}
+    for op in evidence.ops[: evidence.last_useful + 1]:
+        if op.kind is Kind.FREE and op.stream is None and in_flight:
+            yield Fault((op,), _free)
+        elif op.kind is Kind.SYNC or op.ready or completes_in_call(op):
+            covered = [stream for stream, work in in_flight.items() if evidence.order.before(work, op)]
+            for stream in covered:
+                del in_flight[stream]
+            if covered and (op.kind in WORK or evidence.is_hidden(op)):
+                yield Fault((op,), _synchronous_copy if op.kind in WORK else _library_wait)
+        elif op.kind in WORK and not is_download(op):
+            in_flight[op.stream] = op
+
+
+def _library_wait(evidence: Evidence, wait: Op) -> tuple[str, str]:
+    fetch = evidence.fetch_before(wait)
+    story = f"{opening(wait, wait)}, the host waits for {stream_name(evidence.trace, wait.stream or 0)}"
+    if fetch is None:
+        return (
+            f"{story}, as one library hands an array to another. {_IDLE}",
+            "convert the array once, before the work starts, or use `cuda.as_cuda_array(x, sync=False)`.",
+        )
+    nearby = evidence.ops[max(0, fetch.id - 3) : fetch.id]
+    if any(op.source == wait.source and "scan" in op.name for op in nearby):
+        return (
+            f"{story}, as the size of the result depends on how many elements are chosen. {_IDLE}",
+            "keep the shape fixed, with `cp.where(mask, a, b)` or by multiplying with the mask.",
+        )
+    if wait.source and re.search(r"\.get\(|asnumpy", wait.source.text):
+        return (
+            f"{story}, as a download blocks unless told otherwise. {_IDLE}",
+            "fetch later, or into a pinned array with `get(out=pinned, blocking=False)`, and "
+            "wait when you need it.",
+        )
+    return (
+        f"{story}, as Python needs a value that is on the GPU (`float`, `if` and `print` all do). {_IDLE}",
+        "keep the value as a CuPy array, and fetch it once at the end, or only every so many steps.",
+    )
+
+
+def _synchronous_copy(_: Evidence, copy: Op) -> tuple[str, str]:
+    return (
+        f"{opening(copy, copy)}, the {copy.name} is synchronous, so the host waits for earlier "
+        f"work too. {_IDLE}",
+        "give the copy a stream and pinned memory, and wait when you need the data.",
+    )
+
+
+def _free(_: Evidence, free: Op) -> tuple[str, str]:
+    return (
+        f"{opening(free, free)}, memory goes back to the driver, which can wait for the whole device. "
+        "(Numba frees dropped arrays in batches, so the line may be innocent.)",
+        "allocate once and reuse, or free after the work. `with cuda.defer_cleanup():` holds "
+        "Numba's frees back.",
+    )
+
+
+def _full_queue(_: Evidence, launch: Op) -> tuple[str, str]:
+    return (
+        f"{opening(launch, launch)}, about a thousand launches are already queued, so the next blocks until "
+        "there is room. The GPU stays busy, but the host can do nothing else.",
+        "launch fewer and larger kernels, or replay them as a graph.",
+    )
+
+
+def _pageable_copies(evidence: Evidence) -> Iterator[Fault]:
+    """Only those that look asynchronous. A plain upload in the default stream makes no such claim."""
+    ops = evidence.ops
+    for op in ops[: max(0, evidence.last_useful)]:
+        if op.transfer and op.transfer.pageable and not op.transfer.synchronous:
+            is_blocking = ops[op.id + 1].kind is Kind.SYNC and ops[op.id + 1].source == op.source
+            in_default = evidence.trace.streams[op.stream or 0].kind is StreamKind.LEGACY
+            if not is_blocking and (is_download(op) or not in_default):
+                yield Fault((op,), _pageable)
+
+
+def _pageable(_: Evidence, copy: Op) -> tuple[str, str]:
+    return (
+        f"{opening(copy, copy)}, the {copy.name} uses ordinary, pageable host memory. The driver "
+        "has to pass it "
+        "through a buffer of its own, so the call can block although it looks asynchronous, and "
+        "the copy is slower.",
+        "allocate the host array with `cupyx.empty_pinned` or `cuda.pinned_array`, once, and reuse it.",
+    )

@@ -1,0 +1,121 @@
+"""`race` and `possible-race`."""
+
+from __future__ import annotations
+
+from inflight.analysis.faults.evidence import Evidence, finding, is_download
+from inflight.analysis.races import Race
+from inflight.analysis.wording import actor, opening, place, stream_name
+from inflight.trace.model import Access, Finding, Kind, Mode, Op, Trace
+
+RACE = "race"
+POSSIBLE_RACE = "possible-race"
+
+_VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.UPDATE: "changes", Mode.ATOMIC: "atomically changes"}
+_LOOK_BACK = 2000  # for a wait that was meant to prevent the race
+
+
+def find(evidence: Evidence) -> list[Finding]:
+    """One finding for each pair of lines, however often a loop repeats it."""
+    examples: dict[frozenset[object], Race] = {}
+    repeats: dict[frozenset[object], set[int]] = {}
+    for race in evidence.races:
+        lines: frozenset[object] = frozenset(op.source or op.name for op in (race.first, race.second))
+        if lines not in examples or _rank(race) < _rank(examples[lines]):
+            examples[lines] = race
+        repeats.setdefault(lines, set()).add(race.second.id)
+    return [
+        finding(
+            RACE if race.certain else POSSIBLE_RACE,
+            (race.first, race.second),
+            *_explain(evidence.trace, race),
+            blamed=2,
+            occurrences=len(repeats[lines]),
+        )
+        for lines, race in sorted(examples.items(), key=lambda item: _rank(item[1]))
+    ]
+
+
+def _rank(race: Race) -> tuple[bool, int, int, int]:
+    """Certain before possible, early before late, and `x += 1` as a write rather than a read."""
+    reads = sum(access.mode is Mode.READ for access in (race.first_access, race.second_access))
+    return not race.certain, race.second.id, race.first.id, reads
+
+
+def _explain(trace: Trace, race: Race) -> tuple[str, str]:
+    first, second = race.first, race.second
+    story = (
+        f"{opening(first, second)}, {actor(trace, first)} {_verb(first, race.first_access)} "
+        f"{f'its argument `{race.first_access.name}`' if race.first_access.name else 'an array'}. "
+        f"{opening(second, first)}, {actor(trace, second)} {_verb(second, race.second_access)} "
+        f"the same {'memory' if race.certain else 'array'}. "
+    )
+    if race.second_access.fresh:
+        return (
+            story + "The first array was dropped while that work was still queued, and CuPy's pool gave its "
+            "memory to a new one.",
+            f"keep a reference to the array of {place(first, second)} until you have waited for that work, "
+            "or allocate it in the stream that uses it.",
+        )
+    fix = _fix(trace, first, second)
+    if not race.certain:
+        return (
+            story + "Nothing orders the two, and the trace cannot tell whether they touch the same elements.",
+            f"if they work on different parts, pass each its own slice. Otherwise, {fix}",
+        )
+    story += "Nothing orders the two, so the result depends on timing, even if it was right this time."
+    if failed := _failed_wait(trace, first, second):
+        story += f" {failed[0]}"
+        fix = failed[1]
+    return story, fix
+
+
+def _verb(op: Op, access: Access) -> str:
+    return {Kind.ALLOC: "makes ready", Kind.FREE: "gives back"}.get(op.kind) or _VERBS[access.mode]
+
+
+def _stream_of(trace: Trace, op: Op) -> int | None:
+    return op.stream if op.parent is None else trace.ops[op.parent].stream
+
+
+def _fix(trace: Trace, first: Op, second: Op) -> str:
+    earlier, later = _stream_of(trace, first), _stream_of(trace, second)
+    if earlier is None:
+        return "make the second thread wait for the first, for instance with `join()`."
+    source = stream_name(trace, earlier)
+    before = f"before {place(second, first)}" if second.source else "before you return"
+    if later is None:
+        return f"wait for {source}, or for an event recorded there, {before}."
+    if is_download(second) and second.transfer and second.transfer.pageable:
+        return f"call `synchronize()` on {source} {before}, or fetch the result while that stream is current."
+    if first.replay is not None and first.replay == second.replay:
+        return f"in the capture, record an event after {place(first, second)} and wait for it {before}."
+    after = f" after {place(first, second)}" if first.source else ""
+    waiter = stream_name(trace, later)
+    return f"put both in one stream, or record an event in {source}{after} and make {waiter} wait for it."
+
+
+def _failed_wait(trace: Trace, first: Op, second: Op) -> tuple[str, str] | None:
+    """If the later side did wait for an event: why that did not help, and what would."""
+    earlier, later = _stream_of(trace, first), _stream_of(trace, second)
+    recent = trace.ops[max(0, second.id - _LOOK_BACK) : second.id][::-1]
+    kind = Kind.SYNC if later is None else Kind.WAIT
+    waits = (op for op in recent if (op.kind, op.stream) == (kind, later) and op.event is not None)
+    wait = next((op for op in waits if not op.implicit), None)
+    if wait is None or earlier is None:
+        return None
+    records = [op for op in trace.ops if op.kind is Kind.RECORD and op.event == wait.event]
+    bound = [record for record in records if record.id < wait.id]
+    the_wait = f"The wait on {place(wait, first)}"
+    source = stream_name(trace, earlier)
+    fix = f"record the event in {source} after {place(first, wait)}, and only then wait for it."
+    if not bound:
+        return f"{the_wait} does nothing, as its event has not been recorded by then.", fix
+    if bound[-1].stream == earlier:
+        return f"{the_wait} covers only what came before the record on {place(bound[-1], first)}.", fix
+    if any(record.stream == earlier and record.id > first.id for record in bound):
+        return (
+            f"{the_wait} misses it, as the event was recorded again, in another stream, on "
+            f"{place(bound[-1], first)}.",
+            "use an event of its own for each record.",
+        )
+    return None

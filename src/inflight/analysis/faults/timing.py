@@ -1,0 +1,116 @@
+"""`timing` and `first-launch`: measurements that miss their work, and one-time costs in the way."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from inflight.analysis.faults.evidence import Evidence, Fault, by_line
+from inflight.analysis.wording import actor, opening, place, stream_name
+from inflight.trace.model import WORK, Finding, Kind, Op
+
+_STALL_MS = 1.0
+_WARM_UP = "warm up: run this once, and wait, before the part that matters."
+
+
+def find(evidence: Evidence) -> list[Finding]:
+    work = [op for op in evidence.ops if op.kind in WORK]
+    compiles = [op for op in evidence.ops if op.kind is Kind.COMPILE]
+    missed: list[Fault] = []
+    cold: list[Fault] = []
+    for start, stop in _intervals(evidence):
+        inside = _between(work, start, stop)
+        if inside and stop.kind is Kind.TIMER and not evidence.order.before(inside[-1], stop):
+            missed.append(Fault((stop, start, inside[-1]), _no_wait))
+        elif (
+            inside and stop.kind is Kind.RECORD and not any(evidence.order.before(op, stop) for op in inside)
+        ):
+            missed.append(Fault((stop, start, inside[-1]), _wrong_stream))
+        if inside:
+            cold += (Fault((op, start, stop), _timed_compile) for op in _between(compiles, start, stop))
+    return [
+        *by_line("timing", evidence, missed),
+        *by_line("first-launch", evidence, [*cold, *_stalls(evidence)]),
+    ]
+
+
+def _intervals(evidence: Evidence) -> Iterator[tuple[Op, Op]]:
+    """Neighbouring clock readings of a thread, and pairs of records whose elapsed time was asked for."""
+    readings: dict[int, Op] = {}
+    records: dict[int | None, Op] = {}
+    for op in evidence.ops:
+        if op.kind is Kind.RECORD:
+            records[op.event] = op
+        elif op.kind is Kind.TIMER and op.since in records and op.event in records:
+            yield records[op.since], records[op.event]
+        elif op.kind is Kind.TIMER and op.event is None and op.parent is None:
+            if op.thread in readings:
+                yield readings[op.thread], op
+            readings[op.thread] = op
+
+
+def _between(ops: list[Op], start: Op, stop: Op) -> list[Op]:
+    low, high = (bisect_left(ops, end.id, key=lambda op: op.id) for end in (start, stop))
+    return ops[low:high]
+
+
+def _stalls(evidence: Evidence) -> Iterator[Fault]:
+    """A kernel is compiled, or loaded in its first launch, while other work has a while left to run."""
+    longest: Op | None = None
+    seen: set[str] = set()
+    for op in evidence.ops[: evidence.last_useful + 1]:
+        is_slow_first = (
+            op.kind is Kind.KERNEL and op.name not in seen and op.host_end - op.host_start > _STALL_MS
+        )
+        if (
+            (op.kind is Kind.COMPILE or is_slow_first)
+            and longest
+            and (longest.end or 0) > op.host_start + _STALL_MS
+        ):
+            yield Fault((op, longest), _stall)
+        if op.kind in WORK:
+            seen.add(op.name)
+            longest = max(longest or op, op, key=lambda work: work.end or 0)
+
+
+def _no_wait(evidence: Evidence, stop: Op, start: Op, work: Op) -> tuple[str, str]:
+    return (
+        f"{opening(stop, work)}, the clock is read while {actor(evidence.trace, work)} "
+        f"({place(work, stop)}) may "
+        f"still be running. The time since {place(start, stop)} covers its launch, but not its work.",
+        "to time the work, synchronize just before each of the two readings.",
+    )
+
+
+def _wrong_stream(evidence: Evidence, stop: Op, start: Op, work: Op) -> tuple[str, str]:
+    trace = evidence.trace
+    return (
+        f"{opening(stop, work)}, the event is recorded in {stream_name(trace, stop.stream or 0)}, "
+        "which does not "
+        f"wait for {actor(trace, work)} ({place(work, stop)}). The time since "
+        f"{place(start, stop)} leaves that out.",
+        f"record both events in {stream_name(trace, work.stream or 0)}.",
+    )
+
+
+def _kernel_of(op: Op) -> str:
+    return op.name.removeprefix("compile ")
+
+
+def _timed_compile(_: Evidence, load: Op, start: Op, stop: Op) -> tuple[str, str]:
+    return (
+        f"{opening(load, start)}, `{_kernel_of(load)}` is used for the first time, so it is "
+        "compiled or loaded. "
+        f"That cost falls within the time taken from {place(start, load)} to {place(stop, load)}.",
+        _WARM_UP,
+    )
+
+
+def _stall(evidence: Evidence, load: Op, running: Op) -> tuple[str, str]:
+    return (
+        f"{opening(load, running)}, `{_kernel_of(load)}` is used for the first time. Loading it "
+        "can wait for all "
+        f"running work, here {actor(evidence.trace, running)} ({place(running, load)}), so the "
+        "two cannot overlap.",
+        _WARM_UP,
+    )

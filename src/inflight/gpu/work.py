@@ -1,0 +1,75 @@
+"""What one launch, copy or memset touched, from its raw arguments."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Container, Iterator
+from math import prod
+from typing import Any
+
+from inflight.access import unchecked
+from inflight.gpu.activities import PAGEABLE, PINNED, Activity
+from inflight.gpu.apis import Role
+from inflight.gpu.raw import Call, Parameter, Signature
+from inflight.trace.model import Access, Direction, Kind, Launch, Mode, Region, Transfer
+
+_LAUNCH = struct.Struct("<8x 3I 3I I")
+
+
+def regions(call: Call, parameters: tuple[Parameter, ...]) -> Iterator[tuple[Parameter, Region]]:
+    for parameter, raw in zip(parameters, call.arguments, strict=False):
+        address, rest = int.from_bytes(raw[:8], "little"), raw[8:]
+        if parameter.layout in ("cupy", "numba"):  # CuPy puts the size before the shape
+            skipped = 8 if parameter.layout == "cupy" else 0
+            words = struct.unpack_from(f"<{2 * parameter.ndim}q", rest, skipped)
+            shape, strides = words[: parameter.ndim], words[parameter.ndim :]
+        else:
+            blocks, count = prod(_LAUNCH.unpack_from(call.params)[:3]), int.from_bytes(rest, "little")
+            length = {"elements": count, "segments": count * blocks, "per-block": blocks}[parameter.layout]
+            shape, strides = (length,), (parameter.itemsize,)
+        yield parameter, Region(address, parameter.itemsize, shape, strides)
+
+
+def kernel_fields(call: Call, signature: Signature, host_visible: Container[int]) -> dict[str, Any]:
+    sizes, accesses, reason = _LAUNCH.unpack_from(call.params), call.accesses, None
+    if accesses is None:
+        reason = signature.unchecked
+        accesses = tuple(
+            Access(region, parameter.mode, parameter.name, parameter.exact)
+            for parameter, region in regions(call, signature.parameters)
+        )
+    if any(access.region.address in host_visible for access in accesses):
+        reason = unchecked.HOST_VISIBLE
+    return {
+        "kind": Kind.KERNEL,
+        "name": call.name or signature.name,
+        "launch": Launch(sizes[:3], sizes[3:6], sizes[6]),
+        "accesses": accesses,
+        "unchecked": reason,
+    }
+
+
+def transfer_fields(call: Call, role: Role, activity: Activity | None) -> dict[str, Any]:
+    width, rows = call.word(2), call.word(3) if role is Role.COPY_2D else 1
+    # CUPTI has no record of a copy between two host buffers.
+    memories = (activity.target_memory, activity.source_memory) if activity else (PINNED, PINNED)
+    to_host, from_host = (memory in (PAGEABLE, PINNED) for memory in memories)
+    kind, direction = Kind.COPY, Direction.between(from_host, to_host)
+    ends = [(Mode.WRITE, to_host), (Mode.READ, from_host)]
+    if role is Role.MEMSET:
+        width *= int(re.findall(r"\d+", call.api)[0]) // 8
+        kind, direction, ends = Kind.MEMSET, Direction.ON_HOST if to_host else Direction.ON_DEVICE, ends[:1]
+    accesses = []
+    for end, (mode, on_host) in enumerate(ends):
+        layout = ((rows,), (call.word(4 + end),)) if role is Role.COPY_2D else ((), ())
+        # Pageable memory and CuPy's staging buffers are left out: their addresses are reused behind our back.
+        if not on_host or call.pinned[end]:
+            accesses.append(Access(Region(call.word(end), width, *layout), mode))
+    return {
+        "kind": kind,
+        "name": "memset" if kind is Kind.MEMSET else direction.label,
+        "transfer": Transfer(direction, width * rows, PAGEABLE in memories, "Async" not in call.api),
+        "accesses": tuple(accesses),
+        "unchecked": unchecked.UNWATCHED_PINNED if "unwatched" in call.pinned else None,
+    }

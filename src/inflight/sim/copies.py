@@ -1,0 +1,107 @@
+"""Copies and memsets. Whether the host waits depends on the call and on the kind of memory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from inflight.access import unchecked
+from inflight.access.host import follow_escapes, pinned_state
+from inflight.sim.driver import driver
+from inflight.sim.engine import Effect
+from inflight.sim.memory import Space
+from inflight.sim.status import CudaError, Status
+from inflight.sim.subset import refuse
+from inflight.trace.model import Access, Direction, Kind, Mode, Region, Transfer
+
+
+class Rows(NamedTuple):
+    """What makes a copy two-dimensional."""
+
+    height: int
+    target_pitch: int
+    source_pitch: int
+
+
+def copy(
+    stream: int,
+    target: int,
+    source: int,
+    nbytes: int,
+    *,
+    rows: Rows | None = None,
+    synchronous: bool = False,
+    staged: np.ndarray | None = None,
+    keep_alive: object = None,
+) -> None:
+    """`nbytes` is for each row. `staged` is a library's own pinned buffer at `source`."""
+    cuda, count = driver(), rows.height if rows else 1
+    if not nbytes * count:
+        return
+    regions = [Region(target, nbytes), Region(source, nbytes)]
+    if rows:
+        regions = [Region(r.address, nbytes, (count,), (p,)) for r, p in zip(regions, rows[1:], strict=True)]
+    spaces = cuda.memory.space_of(target), cuda.memory.space_of(source) if staged is None else Space.PINNED
+    to_host, from_host = (space is not Space.DEVICE for space in spaces)
+    direction = Direction.between(from_host, to_host)
+    pageable = Space.PAGEABLE in spaces and direction is not Direction.ON_HOST
+    transfer = Transfer(direction, nbytes * count, pageable, synchronous)
+    into, data = _bytes_of(regions[0]), _bytes_of(regions[1]) if staged is None else staged
+
+    blocks = pageable or direction is Direction.ON_HOST or (synchronous and (to_host or from_host))
+    if pageable and direction is Direction.UPLOAD and transfer.nbytes <= cuda.profile.pageable_inline_bytes:
+        data, blocks = data.copy(), synchronous
+    if cuda.queues[stream].capture and (pageable or direction is Direction.ON_HOST):
+        refuse("Capturing a copy with pageable memory, or between host buffers,")
+
+    def effect(_until_now: object = keep_alive) -> None:
+        np.copyto(into, data)
+
+    ends = [(Access(regions[0], Mode.WRITE), to_host), (Access(regions[1], Mode.READ), from_host)]
+    _queue(stream, Kind.COPY, transfer, ends, effect, blocks)
+
+
+def memset(stream: int, target: int, value: int, nbytes: int, *, synchronous: bool = False) -> None:
+    if not nbytes:
+        return
+    space, region = driver().memory.space_of(target), Region(target, nbytes)
+    if space is Space.PAGEABLE:
+        raise CudaError(Status.cudaErrorInvalidValue, "memset needs device or pinned memory")
+    into, on_host = _bytes_of(region), space is Space.PINNED
+    transfer = Transfer(Direction.ON_HOST if on_host else Direction.ON_DEVICE, nbytes, False, synchronous)
+    ends = [(Access(region, Mode.WRITE), on_host)]
+    _queue(stream, Kind.MEMSET, transfer, ends, lambda: into.fill(value & 0xFF), synchronous and on_host)
+
+
+def _bytes_of(region: Region) -> np.ndarray:
+    low, high = region.extent
+    flat = driver().memory.view(low, high - low)
+    return as_strided(flat, (*region.shape, region.itemsize), (*region.strides, 1)) if region.shape else flat
+
+
+def _queue(
+    stream: int, kind: Kind, transfer: Transfer, ends: list[tuple[Access, bool]], effect: Effect, blocks: bool
+) -> None:
+    cuda = driver()
+    states = [pinned_state(access.region.address) if on_host else "device" for access, on_host in ends]
+    if "watched" in states:
+        follow_escapes()
+    with cuda.host.turn():
+        done, op = cuda.enqueue(
+            cuda.queues[stream],
+            kind,
+            "memset" if kind is Kind.MEMSET else transfer.direction.label,
+            cuda.profile.copy_call_us,
+            lambda span: cuda.engine.transfer(span, transfer, effect),
+            transfer=transfer,
+            # As on the GPU, pageable memory and staging buffers are left out.
+            accesses=tuple(access for (access, _), state in zip(ends, states, strict=True) if state),
+            unchecked=unchecked.UNWATCHED_PINNED if "unwatched" in states else None,
+        )
+        if blocks and done:
+            cuda.host.block([done])
+            if cuda.host.log and op is not None:
+                cuda.host.log.extend(op, cuda.engine.now)
+            cuda.engine.raise_fault()

@@ -1,0 +1,47 @@
+"""An interrupt amid the engine's bookkeeping would lose events, so it waits for the call's end."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found, unused-ignore]
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# `signal.signal` converts its result to an enum, which would cost more than the call that it guards.
+_swap_handler, _SIGINT = _signal.signal, _signal.SIGINT
+_held: list[Any] = []
+_is_let_through = False
+
+
+def _hold(_number: int, frame: Any) -> None:
+    if _is_let_through:
+        raise KeyboardInterrupt
+    _held.append(frame)
+
+
+@contextmanager
+def held_back() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread() or not callable(_signal.getsignal(_SIGINT)):
+        yield
+        return
+    outer = _swap_handler(_SIGINT, _hold)
+    try:
+        yield
+    finally:
+        _swap_handler(_SIGINT, outer)
+        if _held:
+            frame = _held[-1]
+            _held.clear()
+            outer(_SIGINT, frame)
+
+
+@contextmanager
+def let_through() -> Iterator[None]:
+    """For a stretch whose caller catches the interrupt and passes it on."""
+    global _is_let_through
+    try:
+        _is_let_through = True
+        yield
+    finally:
+        _is_let_through = False

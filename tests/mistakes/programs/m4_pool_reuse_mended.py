@@ -1,0 +1,13 @@
+"""m4_pool_reuse.py, mended."""
+
+import cupy as cp
+
+owner, reader = cp.cuda.Stream(), cp.cuda.Stream()
+with owner:
+    x = cp.ones(1000)
+reader.wait_event(owner.record())
+with reader:
+    doubled = x * 2
+with owner:
+    y = cp.full(1000, 5.0)
+print(doubled.sum() + y.sum())

@@ -1,0 +1,12 @@
+"""m5_never_recorded.py, mended."""
+
+import cupy as cp
+
+first, second = cp.cuda.Stream(), cp.cuda.Stream()
+ready = cp.cuda.Event()
+with first:
+    x = cp.ones(1000)
+ready.record(first)
+second.wait_event(ready)
+with second:
+    print(x.sum())

@@ -1,0 +1,23 @@
+"""The first kernel leaves no room for the second."""
+
+import numpy as np
+from numba import cuda
+
+
+@cuda.jit
+def settle(x):
+    i = cuda.grid(1)
+    value = x[i]
+    for _ in range(40_000):
+        value = value * 0.5 + 1
+    x[i] = value
+
+
+large = cuda.device_array(10_000, np.float32)
+small = cuda.to_device(np.zeros(1, np.float32))
+left, right = cuda.stream(), cuda.stream()
+settle[1, 1](small)
+settle[large.size, 1, left](large)  # gpu-full
+settle[1, 256, right](small)  # gpu-full
+cuda.synchronize()
+print(small[0])
