@@ -1,5 +1,7 @@
 """The errors that In Flight raises. Each message stands alone, so notebooks show it without a traceback."""
 
+import textwrap
+
 
 class InflightError(Exception):
     """The base of every error of ours."""
@@ -52,4 +54,5 @@ class CheckFailed(InflightError, AssertionError):
         self.reason = reason
 
     def _render_traceback_(self) -> list[str]:
-        return f"✗ {self}".splitlines()
+        # JupyterLab would break long lines in the middle of a word.
+        return [part for line in f"✗ {self}".splitlines() for part in textwrap.wrap(line, 100)]

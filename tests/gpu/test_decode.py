@@ -129,3 +129,18 @@ def test_a_kernel_on_mapped_or_managed_memory_is_unchecked():
 def test_a_kernel_that_cannot_be_read_is_unchecked(parameters):
     signature = read_signature("mine", f'extern "C" __global__ void mine({parameters}) {{}}')
     assert (signature.parameters, signature.unchecked) == ((), unchecked.FOREIGN_KERNEL)
+
+
+def test_a_replay_repeats_the_captured_accesses_in_the_graphs_order():
+    trace = decoded("graph")
+    launches = [op.id for op in trace.ops if op.kind is Kind.REPLAY]
+    assert [(op.name, op.replay, trace.streams[op.stream].kind == "graph") for op in work(trace)] == [
+        (name, launch, name != "add") for launch in launches for name in ("add", "memset", "copy")
+    ]
+    assert races(trace) == [["scene.x += 1", "cp.copyto(scene.y, scene.x)"]]
+
+
+def test_a_graph_whose_nodes_do_not_match_its_capture_is_unchecked():
+    capture = load("graph")
+    capture.graphs[0].calls = [call for call in capture.graphs[0].calls if "Memset" not in call.api]
+    assert {op.unchecked for op in decode(capture).unchecked} == {unchecked.GRAPH}

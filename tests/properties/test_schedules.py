@@ -27,8 +27,8 @@ def under_schedule(bench, monkeypatch):
         yield engine.env.timeout(ms)
         yield from steps
 
-    def schedule_late(engine, done, after, steps):
-        schedule(engine, done, after, steps and late(engine, steps, delay(0, 0, 0.1, 3, 100)))
+    def schedule_late(engine, done, after, steps, **options):
+        schedule(engine, done, after, steps and late(engine, steps, delay(0, 0, 0.1, 3, 100)), **options)
 
     def run(program, seed):
         rng.seed(seed)

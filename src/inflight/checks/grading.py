@@ -18,6 +18,7 @@ from inflight.checks.trial import Trial
 from inflight.errors import CheckFailed, InflightError, OutOfBoundsError
 from inflight.recorder import session
 from inflight.trace.source import describe_error
+from inflight.views.notebook import remark
 from inflight.views.recording import Recording
 
 _hints_given: Counter[str] = Counter()
@@ -37,17 +38,15 @@ def check(id: str, answer: Callable[..., Any]) -> None:
         message = f"{id} does not pass yet. {failure}\nFor a hint, run inflight.hint({id!r})"
         raise CheckFailed(message, failure.reason) from None
     _show(trials[0], f"{id}: your answer")
-    print(f"✓ {id} passes, in {len(trials)} trials on random inputs. {exercise.why_right}")
+    _say(f"✓ {id} passes, in {len(trials)} trials on random inputs.\n{exercise.why_right}", "solid #009E73")
 
 
 def hint(id: str) -> None:
     """Show the exercise's next hint, after those already given."""
     hints = _find(id).hints
     _hints_given[id] = given = min(_hints_given[id] + 1, len(hints))
-    for number, text in enumerate(hints[:given], start=1):
-        print(f"Hint {number} of {len(hints)}: {text}")
-    if given < len(hints):
-        print("Run this again for the next one.")
+    lines = [f"Hint {number} of {len(hints)}: {text}" for number, text in enumerate(hints[:given], start=1)]
+    _say("\n".join(lines + ["Run this again for the next one."] * (given < len(hints))), "solid #0072B2")
 
 
 def _find(id: str) -> Exercise:
@@ -124,3 +123,13 @@ def _show(trial: Trial, title: str) -> None:
 
     if get_ipython() is not None and hasattr(trial, "trace") and trial.work:
         display(Recording(trial.trace, title=title)._bundle(findings=False), raw=True)
+
+
+def _say(text: str, accent: str) -> None:
+    from IPython import get_ipython
+    from IPython.display import display
+
+    if get_ipython() is None:
+        print(text)
+    else:
+        display({"text/plain": text, "text/html": remark(text, accent)}, raw=True)

@@ -44,12 +44,21 @@ def averaged(trial: Trial, result: float, launches: list[Op], calls: int = 1) ->
             matches[count] = design
     if matches:  # several, where the simulator gives every call the same time
         return matches.get(calls) or matches[max(matches)]
-    trial.fail(
-        "values",
-        f"The result, {result:.6g}, is not the time for one call of `work`, in milliseconds, "
-        "between two readings "
-        "of inflight.clock(). Return it unrounded. (time.perf_counter does not follow the "
-        "simulator's clock.)",
+    trial.fail("values", f"The result, {result:.6g}, {_likely_slip(trial, result, calls)}")
+
+
+def _likely_slip(trial: Trial, result: float, calls: int) -> str:
+    measured = [interval.ms for interval in intervals(trial)]
+    if not measured:
+        return "does not come from inflight.clock(). The clocks of `time` do not follow the simulator."
+    for ms in measured:
+        if calls > 1 and math.isclose(result, ms):
+            return "is the time for all the calls together. Divide it, to get the time for one call."
+        if any(math.isclose(result * 1000, ms / count) for count in (1, calls)):
+            return "is in seconds. inflight.clock() counts milliseconds, and so should your result."
+    return (
+        f"is not the time for one call. Your readings lie up to {max(measured):.6g} ms apart: "
+        "divide by the number of calls between them, and do not round."
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,6 +21,7 @@ from inflight.errors import CheckFailed
 from inflight.recorder.recording import recording
 from inflight.trace.model import WORK, Kind, Op, Trace
 from inflight.trace.source import learner_source
+from inflight.trace.streams import call_stream
 
 
 class Trial:
@@ -32,9 +34,27 @@ class Trial:
     def numbers(self, *shape: int, low: float = 0.5, high: float = 1.5) -> np.ndarray:
         return self.random.uniform(low, high, shape or self.size).astype(np.float32)
 
+    def stream(self, name: str = "stream") -> Any:
+        """A non-blocking stream to hand to the answer."""
+        import cupy
+
+        stream = cupy.cuda.Stream(non_blocking=True)
+        call_stream(name, stream)
+        return stream
+
+    def pinned(self, values: np.ndarray) -> np.ndarray:
+        import cupyx
+
+        array: np.ndarray = cupyx.empty_like_pinned(values)
+        array[...] = values
+        return array
+
     @contextmanager
-    def traced(self) -> Iterator[None]:
-        """Run the answer in this block. It must leave no race and no unchecked work."""
+    def traced(self, fix: str | None = None) -> Iterator[None]:
+        """Run the answer in this block. It must leave no race and no unchecked work.
+
+        `fix` replaces the usual advice for a race, where the exercise rules that advice out.
+        """
         from numba import cuda
 
         check_call = learner_source()
@@ -42,14 +62,19 @@ class Trial:
         def keep(trace: Trace) -> None:
             # The check's own work must not look as if it came from the line that called it.
             ops = tuple(op._replace(source=None) if op.source == check_call else op for op in trace.ops)
-            self.trace = analyse(replace(trace, ops=ops))
+            trace = analyse(replace(trace, ops=ops))
+            # One race at a time, the answer's own first. The exercise itself judges the waits.
+            races = [found for found in trace.findings if found.kind in (RACE, POSSIBLE_RACE)]
+            races.sort(key=lambda found: not all(ops[op].source for op in found.ops))
+            self.trace = replace(trace, findings=tuple(races[:1]))
 
         # Numba's batched frees would stall the host at a moment that differs from run to run.
         with cuda.defer_cleanup(), recording(keep):
             yield
-        for finding in (found for found in self.trace.findings if found.kind in (RACE, POSSIBLE_RACE)):
+        for finding in self.trace.findings:
             lead = "There is a race." if finding.kind == RACE else "There may be a race."
-            self.fail(finding.kind, f"{lead} {finding.message}")
+            story = finding.message if fix is None else f"{finding.message.rpartition('Fix: ')[0]}Fix: {fix}"
+            self.fail(finding.kind, f"{lead} {story}")
         for op in self.trace.unchecked:
             self.fail(
                 "unchecked",
@@ -60,7 +85,7 @@ class Trial:
     def fail(self, reason: str, message: str) -> NoReturn:
         raise CheckFailed(message, reason)
 
-    def expect_values(self, what: str, got: Any, expected: Any) -> None:
+    def expect_values(self, what: str, got: Any, expected: Any, before: np.ndarray | None = None) -> None:
         expected = np.asarray(expected)
         try:
             values = np.asarray(_on_host(got), dtype=float) if got is not None else None
@@ -73,6 +98,11 @@ class Trial:
         wrong = np.flatnonzero(~np.isclose(values, expected, rtol=1e-3, atol=0))
         if wrong.size and not expected.ndim:
             self.fail("values", f"{what} should be {expected:.6g}, but is {values:.6g}.")
+        if wrong.size and before is not None and np.array_equal(values, before):
+            self.fail(
+                "values",
+                f"{what} is unchanged. Work on it in place: `x *= 2`, where `x = x * 2` makes a new array.",
+            )
         if wrong.size:
             first = wrong[0]
             self.fail(
@@ -94,7 +124,7 @@ class Trial:
         return Order(self.trace, stalls=True)
 
     def named(self, name: str) -> list[Op]:
-        return [op for op in self.trace.ops if op.name == name]
+        return [op for op in self.trace.ops if op.name == name and op.kind is not Kind.CALLBACK]
 
     def once(self, name: str) -> Op:
         """The one operation of a function that the check handed to the answer."""
@@ -125,9 +155,21 @@ class Trial:
                 "waits", f"The values are right, but the host waits on {place(op)}. {why}\n    {quote(op)}"
             )
 
+    def may_overlap(self, *ops: Op) -> bool:
+        return all(self._order_with_stalls.concurrent(*pair) for pair in combinations(ops, 2))
+
+    def expect_not_waited_for(self, work: Op, advice: str) -> None:
+        for wait in self.host_waits:
+            if work.id < wait.id and self._order_with_stalls.before(work, wait):
+                self.fail(
+                    "waits",
+                    f"The values are right, but {place(wait)} also waits for `{work.name}`, "
+                    f"which you do not need. {advice}\n    {quote(wait)}",
+                )
+
     def expect_overlap(self, first: Op, second: Op) -> None:
         first, second = sorted((first, second), key=lambda op: op.id)
-        if self._order_with_stalls.concurrent(first, second):
+        if self.may_overlap(first, second):
             return
         self.fail(
             "no-overlap",
@@ -137,6 +179,8 @@ class Trial:
 
     def _why_in_turn(self, first: Op, second: Op) -> str:
         order, trace = self._order_with_stalls, self.trace
+        if first.parent is not None or second.parent is not None:
+            return "A callback takes its turn in its stream, and holds back the work behind it."
         if first.stream is None:
             return f"`{first.name}` is over before `{second.name}` is even launched. Launch first."
         between = trace.ops[first.id + 1 : second.id]

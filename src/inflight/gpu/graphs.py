@@ -49,6 +49,7 @@ def _end(original: Callable[..., Any], stream: Any) -> Any:
     if stream.ptr not in tap.capturing:
         return original(stream)
     identity, listener = context.capture_id(stream.ptr), tap.listener
+    origin = listener.stream_index(stream.ptr) if listener else None
     try:
         graph = original(stream)
     finally:
@@ -60,7 +61,7 @@ def _end(original: Callable[..., Any], stream: Any) -> Any:
         tap.graphs[graph.graphExec] = replace(
             listener.capture,
             calls=calls,
-            origin=listener.stream_index(stream.ptr),
+            origin=origin,
             activities=[],
             graphs=[],
             handouts=[],

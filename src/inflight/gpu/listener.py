@@ -156,6 +156,11 @@ class Listener:
             streams = self.capture.streams
             if handle in (_LEGACY, _PER_THREAD):
                 seen = SeenStream(StreamKind.LEGACY if handle == _LEGACY else StreamKind.PER_THREAD)
+            elif context.capture_id(handle) is not None:
+                # Asking for its flags would spoil the capture, and only a use after it needs them.
+                key, seen = (handle, -1), SeenStream(StreamKind.GRAPH)
+                if key in self._streams:
+                    return self._streams[key]
             else:
                 variables = variables_holding(handle) if len(streams) < MOST_NAMED else []
                 seen = SeenStream(*context.stream_kind_and_priority(handle), variables)

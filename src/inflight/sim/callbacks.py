@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from inflight.sim.driver import driver
 from inflight.sim.engine import Span, Steps
 from inflight.sim.host import RunningCallback
 from inflight.trace.model import Kind
+from inflight.trace.source import describe_error
 
 _PATIENCE_SECONDS = 30
 _LOOK_EVERY_SECONDS = 0.05
@@ -41,7 +41,7 @@ def _run(running: RunningCallback, function: Callable[..., Any], args: tuple[Any
         try:
             call_following_escapes(function, *args)
         except Exception as error:  # CuPy too can only print it
-            traceback.print_exception(error, limit=-1)
+            print(f"A stream callback raised {describe_error(error)}", file=sys.stderr)
 
     thread = threading.Thread(target=call, daemon=True)
     thread.start()

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from inflight.trace.model import Stream, StreamKind
 from inflight.trace.source import learner_frame, local_variables
 
 _STREAM_CLASSES = frozenset({"Stream", "ExternalStream"})
 MOST_NAMED = 64  # a picture has no room for more names, and each costs a search
+
+_given: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 class SeenStream(NamedTuple):
@@ -26,9 +29,14 @@ def stream_handle(stream: Any) -> int:
     return int(stream.ptr if hasattr(stream, "ptr") else stream.handle)
 
 
+def call_stream(name: str, stream: Any) -> None:
+    """Name a stream that no variable of the learner's may hold yet."""
+    _given[name] = stream
+
+
 def variables_holding(handle: int) -> list[str]:
     """The learner's expressions for a stream, best first: `streams[2]` says more than a loop's `s`."""
-    items: list[str] = []
+    items = [name for name, stream in list(_given.items()) if stream_handle(stream) == handle]
     names: list[str] = []
     for scope in _scopes():
         for name, value in scope.items():

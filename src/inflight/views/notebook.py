@@ -61,6 +61,13 @@ def _page(parts: list[str], width: int) -> str:
     return f'<div class="{_NO_MATH}" style="max-width:{width}px;line-height:1.45">{"".join(parts)}</div>'
 
 
+def remark(text: str, accent: str = _PLAIN_ACCENT) -> str:
+    """A few paragraphs beside a coloured rule."""
+    paragraphs = "".join(map(_paragraph, text.splitlines()))
+    style = f"margin:8px 0;padding-left:10px;max-width:60em;border-left:3px {accent}"
+    return f'<div class="{_NO_MATH}" style="{style}">{paragraphs}</div>'
+
+
 def _finding(finding: Finding) -> str:
     blocks = [f"<strong>{_inline(finding_title(finding))}</strong>"]
     for quoted, lines in groupby(finding.message.split("\n"), key=lambda line: line.startswith("    ")):

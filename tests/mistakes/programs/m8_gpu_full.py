@@ -18,6 +18,6 @@ small = cuda.to_device(np.zeros(1, np.float32))
 left, right = cuda.stream(), cuda.stream()
 settle[1, 1](small)
 settle[large.size, 1, left](large)  # gpu-full
-settle[1, 256, right](small)  # gpu-full
+settle[1, 1, right](small)  # gpu-full
 cuda.synchronize()
 print(small[0])

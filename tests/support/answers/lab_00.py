@@ -44,3 +44,8 @@ def has_no_guard(x):
 @wrong("00.double_all", "not-on-gpu")
 def doubles_on_the_host(x):
     x.set(x.get() * 2)
+
+
+@wrong("00.double_all", "too-many-blocks")
+def forgets_the_brackets(x):
+    guarded[x.size + 255 // 256, 256](x)

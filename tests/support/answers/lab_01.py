@@ -50,6 +50,11 @@ def guesses(work):
     return 4.0
 
 
+@wrong("01.time_honestly", "values", "in seconds")
+def converts_to_seconds(work):
+    return timed_loop(work, 1) / 1000
+
+
 @right("01.benchmark")
 def times_each_call(work, repeats):
     times = []
@@ -129,6 +134,11 @@ def with_a_kernel(table, weights):
 @wrong("01.fewer_launches", "values")
 def weighs_the_columns(table, weights):
     table *= weights
+
+
+@wrong("01.fewer_launches", "values", "unchanged")
+def makes_a_new_table(table, weights):
+    table = table * weights[:, None]
 
 
 @wrong("01.fewer_launches", "too-many-launches")

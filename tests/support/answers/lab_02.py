@@ -40,7 +40,7 @@ def downloads_in_the_default_stream(x, out, stream):
     return x.get(out=out).max()
 
 
-@wrong("02.read_safely", "no-overlap", "cuda.synchronize()")
+@wrong("02.read_safely", "waits", "also waits for `other work`")
 def waits_for_everyone(x, out, stream):
     x.get(stream=stream, out=out, blocking=False)
     cuda.synchronize()
@@ -99,6 +99,7 @@ def keeps_the_if(x):
 
 @wrong("02.no_hidden_waits", "waits", "x[x < 0] = 0")
 def keeps_the_mask(x):
+    x = x.copy()
     x[x < 0] = 0
     return x / cp.maximum(x.sum(), 1e-30)
 
@@ -106,6 +107,23 @@ def keeps_the_mask(x):
 @wrong("02.no_hidden_waits", "values", "no positive element")
 def divides_by_zero(x):
     return cp.maximum(x, 0) / cp.maximum(x, 0).sum()
+
+
+@wrong("02.no_hidden_waits", "values")
+def floors_the_total_at_one(x):
+    return cp.maximum(x, 0) / cp.maximum(cp.maximum(x, 0).sum(), 1)
+
+
+@wrong("02.no_hidden_waits", "values", "stay as it was")
+def overwrites_x(x):
+    x *= x > 0
+    return cp.nan_to_num(x / x.sum())
+
+
+@wrong("02.wait_for_less", "no-overlap", "callback")
+def shows_in_a_callback(preview, full_render, show, stream):
+    stream.launch_host_func(show, preview())
+    full_render()
 
 
 @right("02.converge")

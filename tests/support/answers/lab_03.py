@@ -127,7 +127,7 @@ def a_blocking_stream_behind_the_default(background, urgent):
     return in_streams(background, urgent, cp.cuda.Stream.null, cp.cuda.Stream(priority=-1))
 
 
-@wrong("03.urgent_first", "no-overlap")
+@wrong("03.urgent_first", "waits", "also waits for `background`")
 def fetches_in_the_default_stream(background, urgent):
     slow, fast = cp.cuda.Stream(), cp.cuda.Stream(priority=-1)
     with slow:

@@ -55,3 +55,7 @@ def moved(cell, **values):
     for name, value in values.items():
         cell.explorer.controls[name].value = value
     return cell.explorer.recording
+
+
+def kinds(recording):
+    return {finding.kind for finding in recording.findings}

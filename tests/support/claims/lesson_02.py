@@ -4,12 +4,12 @@ from support.claims import is_clean, last_wait, moved, named, numbers, span, wai
 
 def claim_too_early(cell):
     assert numbers(cell) == [0]
-    assert [race.lines for race in cell.recording.races] == [(4, 5)]
+    assert [race.lines for race in cell.recording.races] == [(3, 4)]
 
 
 def claim_sleep(cell):
     assert numbers(cell) == [7]
-    assert [race.lines for race in cell.recording.races] == [(4, 6)]
+    assert [race.lines for race in cell.recording.races] == [(3, 5)]
 
 
 def _finished_in_wait(cell):

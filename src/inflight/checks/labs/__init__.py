@@ -1,6 +1,25 @@
 """The exercises, one module for each lab. Importing a module registers its exercises."""
 
 from inflight.checks.exercise import EXERCISES
-from inflight.checks.labs import async_launches, streams, synchronization, welcome
+from inflight.checks.labs import (
+    async_launches,
+    dependencies,
+    events,
+    graphs,
+    pipelines,
+    streams,
+    synchronization,
+    welcome,
+)
 
-__all__ = ["EXERCISES", "async_launches", "streams", "synchronization", "welcome"]
+__all__ = [
+    "EXERCISES",
+    "async_launches",
+    "dependencies",
+    "events",
+    "graphs",
+    "pipelines",
+    "streams",
+    "synchronization",
+    "welcome",
+]

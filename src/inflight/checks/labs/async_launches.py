@@ -152,7 +152,7 @@ def fewer_launches(trial: Trial, answer: Callable[..., Any]) -> None:
     table, weights = cp.asarray(rows), cp.asarray(factors)
     with trial.traced():
         answer(table, weights)
-    trial.expect_values("`table`", table, rows * factors[:, None])
+    trial.expect_values("`table`", table, rows * factors[:, None], before=rows)
     for op in trial.work:
         if op.transfer and op.transfer.direction is Direction.DOWNLOAD:
             trial.fail(

@@ -12,7 +12,7 @@ import numpy as np
 from inflight.checks.exercise import exercise
 from inflight.checks.trial import Trial
 from inflight.recorder import session
-from inflight.recorder.timed import cpu_work, spin
+from inflight.recorder.timed import spin
 
 
 def _summing(name: str, values: np.ndarray, ms: float) -> Callable[[], Any]:
@@ -63,10 +63,10 @@ def overlap_jobs(trial: Trial, answer: Callable[..., Any]) -> None:
     why_right="Nothing touches the default stream between the two launches, and each output is cleared "
     "before its filter adds to it.",
     hints=(
-        "There are three lanes, although the code makes two streams. Which line put work in the third?",
-        "`cp.zeros` is GPU work too. Outside a `with`, it goes to the default stream, which waits for "
+        "There are three lanes, although the code makes two streams. Why is that work not in `right`?",
+        "`cp.zeros_like` is GPU work too. Outside a `with`, it goes to the default stream, which waits for "
         "`left` and holds back `right`.",
-        "Move the second `cp.zeros` inside `with right:`, or above the first launch.",
+        "Move the second `cp.zeros_like` inside `with right:`, or above the first launch.",
     ),
 )
 def find_the_barrier(trial: Trial, answer: Callable[..., Any]) -> None:
@@ -105,9 +105,8 @@ def two_libraries(trial: Trial, answer: Callable[..., Any]) -> None:
     from inflight.checks.labs.kernels import square
 
     values = trial.numbers()
-    x, stream = cp.asarray(values), cp.cuda.Stream(non_blocking=True)
-    with trial.traced():
-        spin(1, stream, name="earlier work")
+    x, stream = cp.asarray(values), trial.stream()
+    with trial.traced(fix="launch `square` in `stream` too."):
         answer(x, square, stream)
         with stream:
             result = x.copy()
@@ -134,19 +133,21 @@ def urgent_first(trial: Trial, answer: Callable[..., Any]) -> None:
     blocks = 20 * session.backend().multiprocessors
     with trial.traced():
         result = answer(lambda: spin(1, blocks=blocks, threads=1024, name="background"), urgent)
-        cpu_work(0.5, name="the caller goes on")
     trial.expect_type("The result", result, Real, "a Python float")
     trial.expect_values("The result", result, values.sum(dtype=float))
     slow, fast = trial.once("background"), trial.once("urgent")
     if fast.id < slow.id:
         trial.fail("wrong-order", "The urgent job arrives second: call `background()` first.")
     trial.expect_overlap(slow, fast)
-    trial.expect_overlap(slow, trial.once("the caller goes on"))
+    trial.expect_not_waited_for(
+        slow, "Outside a `with`, `float` uses the default stream, which waits for blocking ones."
+    )
     priorities = [trial.trace.streams[op.stream or 0].priority for op in (slow, fast)]
     if priorities[1] >= priorities[0]:
         trial.fail(
             "no-priority",
             f"The jobs may overlap, but `urgent` has priority {priorities[1]} and `background` "
             f"has {priorities[0]}, "
-            "so it queues behind all the background's blocks. A lower number wins.",
+            "so it queues behind all the background's blocks. A lower number wins, and positive "
+            "ones count as 0.",
         )

@@ -33,18 +33,17 @@ def read_safely(trial: Trial, answer: Callable[..., Any]) -> None:
 
     values = trial.numbers()
     x, out = cp.asarray(values), cupyx.zeros_pinned(trial.size, np.float32)
-    stream, elsewhere = cp.cuda.Stream(non_blocking=True), cp.cuda.Stream(non_blocking=True)
-    with trial.traced():
+    stream, elsewhere = trial.stream(), trial.stream("elsewhere")
+    with trial.traced(fix="download with `stream=stream`, and wait for `stream` before you read `out`."):
         spin(6, elsewhere, name="other work")
         with stream:
             spin(2, name="make x")
             x *= 2
         result = answer(x, out, stream)
-        cpu_work(0.5, name="the caller goes on")
     trial.expect_type("The result", result, Real, "a number on the host")
     trial.expect_values("The result", result, 2 * values.max())
     trial.expect_values("`out`", out, 2 * values)
-    trial.expect_overlap(trial.once("other work"), trial.once("the caller goes on"))
+    trial.expect_not_waited_for(trial.once("other work"), "Wait for `stream` alone.")
 
 
 @exercise(
@@ -67,7 +66,7 @@ def wait_for_less(trial: Trial, answer: Callable[..., Any]) -> None:
 
     values = trial.numbers()
     x, image = cp.asarray(values), cupyx.zeros_pinned(trial.size, np.float32)
-    stream = cp.cuda.Stream(non_blocking=True)
+    stream = trial.stream()
     shown = []
 
     def preview() -> Any:
@@ -79,7 +78,7 @@ def wait_for_less(trial: Trial, answer: Callable[..., Any]) -> None:
         shown.append(picture.copy())
         cpu_work(3, name="show")
 
-    with trial.traced():
+    with trial.traced(fix="record an event after `preview()`, and wait for it before `show`."):
         answer(preview, lambda: spin(8, stream, name="full_render"), show, stream)
     render, showing = trial.once("full_render"), trial.once("show")
     trial.expect_values("What `show` was given", shown[0], values)
@@ -98,7 +97,7 @@ def wait_for_less(trial: Trial, answer: Callable[..., Any]) -> None:
 @exercise(
     "02.no_hidden_waits",
     parameters="x",
-    sizes=(1000, 5, 100_000),
+    sizes=(1000, 5, 20, 100_000),
     why_right="No value and no shape has to reach Python, so the host queues everything and moves on.",
     hints=(
         "The host lane names each line that waits. For each, ask what Python needs to know there.",
@@ -110,8 +109,8 @@ def wait_for_less(trial: Trial, answer: Callable[..., Any]) -> None:
 def no_hidden_waits(trial: Trial, answer: Callable[..., Any]) -> None:
     import cupy as cp
 
-    # The smallest trial has nothing positive in it, which is what the `if` was for.
-    values = trial.numbers(low=-1, high=1 if trial.size > 5 else -0.1)
+    # One trial has nothing positive in it, which is what the `if` was for, and one has a small total.
+    values = trial.numbers(low=-1, high=1 if trial.size > 5 else -0.1) / (1000 if trial.size == 20 else 1)
     x = cp.asarray(values)
     with trial.traced():
         spin(2, name="earlier work")
@@ -123,6 +122,7 @@ def no_hidden_waits(trial: Trial, answer: Callable[..., Any]) -> None:
         result,
         positive / (positive.sum(dtype=float) or 1),
     )
+    trial.expect_values("`x`, which must stay as it was,", x, values)
     trial.expect_no_wait("Nothing in this function needs a value on the host.")
 
 
@@ -132,7 +132,7 @@ def no_hidden_waits(trial: Trial, answer: Callable[..., Any]) -> None:
     sizes=(5, 3, 8),
     why_right="The host looks once for each batch, so between looks the GPU always has its next step queued.",
     hints=(
-        "`step()` is free for the host. Which expression needs its value, and how often is that evaluated?",
+        "`step()` does not wait. Which expression needs its value, and how often is that evaluated?",
         "Comparing a CuPy array in an `if` or a `while` waits. Do it only after every `every`-th step; "
         "`and` evaluates its left side first.",
         "In a `while True`, call `step()` `every` times, add `every` to a count, "
@@ -192,7 +192,7 @@ def call_me_back(trial: Trial, answer: Callable[..., Any]) -> None:
 
     values = trial.numbers()
     x, out = cp.asarray(values), cupyx.zeros_pinned(trial.size, np.float32)
-    stream = cp.cuda.Stream(non_blocking=True)
+    stream = trial.stream()
     delivered = []
 
     def deliver(data: Any) -> None:
@@ -200,13 +200,19 @@ def call_me_back(trial: Trial, answer: Callable[..., Any]) -> None:
         delivered.append(data.copy() if isinstance(data, np.ndarray) else data)
         cpu_work(0.5, name="deliver's work")
 
-    with trial.traced():
+    with trial.traced(
+        fix="queue the download and then the callback in `stream`, and do not call `deliver` yourself."
+    ):
         with stream:
             spin(3, name="make x")
             x *= 2
         answer(x, out, stream, deliver)
     if len(delivered) != 1:
-        trial.fail("values", f"`deliver` should be called once, but was called {len(delivered)} times.")
+        trial.fail(
+            "values",
+            f"`deliver` should be called once, but was called {len(delivered)} times. A callback "
+            "is given one argument.",
+        )
     trial.expect_type("What `deliver` was given", delivered[0], np.ndarray, "the host array `out`")
     trial.expect_values("What `deliver` was given", delivered[0], 2 * values)
     trial.expect_no_wait("Let the stream call `deliver` when the download is done.")

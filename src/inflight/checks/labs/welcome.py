@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from inflight.checks.exercise import exercise
 from inflight.checks.trial import Trial
 from inflight.trace.model import Kind
 
+_FEW_SPARE = 1000  # a small fixed grid with a loop inside is a fine design too
 _MARGIN = 4096  # a GPU lets a kernel write past the end unnoticed, so look there
 
 
@@ -45,3 +47,12 @@ def double_all(trial: Trial, answer: Callable[..., Any]) -> None:
     trial.expect_values("`x`", inside, 2 * values[: trial.size])
     if not any(op.kind is Kind.KERNEL for op in trial.work):
         trial.fail("not-on-gpu", "The values are right, but no kernel computed them. Launch one.")
+    for launch in (op.launch for op in trial.work if op.launch):
+        blocks, threads = prod(launch.grid), prod(launch.block)
+        if (blocks - 1) * threads > max(trial.size, _FEW_SPARE):
+            trial.fail(
+                "too-many-blocks",
+                f"The values are right, but {blocks:,} blocks of {threads:,} threads are far more than "
+                f"{trial.size:,} elements need. The brackets take the blocks first, and `//` "
+                "binds tighter than `+`.",
+            )

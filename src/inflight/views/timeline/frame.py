@@ -8,7 +8,7 @@ from inflight.trace.model import Device
 from inflight.views.timeline import font, looks
 from inflight.views.timeline.lanes import TOP, Lane, Layout
 from inflight.views.timeline.scene import LEFT, RIGHT, WIDTH, Box, Label, Layer, Pen, Scene
-from inflight.views.words import time_unit
+from inflight.views.words import duration, time_unit
 
 FOOTER_ROOM = 40  # for the axis; the legend and notes lengthen the picture as they need
 
@@ -18,9 +18,12 @@ _NAME_END = LEFT - 14
 _RULE = Pen(Layer.TRACK, edge=looks.FAINT, width=1)
 
 
-def draw_heading(scene: Scene, device: Device, title: str | None, top: float = 0) -> None:
+def draw_heading(scene: Scene, device: Device, title: str | None, top: float = 0, total: str = "") -> None:
     label = Label(font.fit(device.label, 480, 11), 0, top + 19, 11, looks.MUTED).aligned(RIGHT, 1)
     scene.write(label)
+    if total:
+        label = Label(total, 0, top + 19, 11, looks.INK, bold=True).aligned(label.left - 14, 1)
+        scene.write(label)
     if title:
         text = font.fit(str(title), label.left - 24 - _MARGIN, 14, bold=True)
         scene.write(Label(text, _MARGIN, top + 19, 14, looks.INK, bold=True))
@@ -29,7 +32,7 @@ def draw_heading(scene: Scene, device: Device, title: str | None, top: float = 0
 
 def draw_backdrop(scene: Scene, layout: Layout, title: str | None, *, times: bool = True) -> None:
     """Without `times`, the axis is left to a timeline below."""
-    draw_heading(scene, layout.trace.device, title, layout.top)
+    draw_heading(scene, layout.trace.device, title, layout.top, f"{duration(layout.trace.duration)} in all")
     for lane in layout.lanes:
         draw_name(scene, lane)
         if not lane.is_host:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from itertools import product
+from pathlib import PurePath
 
 from inflight.trace.model import Op
 from inflight.views.timeline import font, looks
@@ -43,7 +44,7 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
         if len(scene.labels) >= limit:
             break
         widest = max(family, key=lambda bar: bar.box.width)
-        if _inside(scene, widest, _texts(widest.look, widest.ops)[:1]):
+        if _inside(scene, widest, _texts(widest.look, widest.ops, layout.home_file)[:1]):
             named.add(id(widest))
         elif _outside(scene, layout, family, bars) and len(family) == 1:
             named_outside.add(id(widest))
@@ -52,7 +53,7 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
     repeat = sum(bar.box.width > 40 for bar in rest) <= limit - len(scene.labels)
     for bar in rest:
         wanted = repeat and bar.box.width > 40 and id(bar) not in named_outside
-        if wanted and _inside(scene, bar, _texts(bar.look, bar.ops)):
+        if wanted and _inside(scene, bar, _texts(bar.look, bar.ops, layout.home_file)):
             continue
         if bar.solid and bar.box.width >= 9 and scene.reserved.is_free(_symbol_box(bar)):
             draw_symbol(scene, bar.shade, bar.box.x, bar.box.y)
@@ -66,7 +67,7 @@ def _identity(bar: Bar) -> frozenset[tuple[str, int | None]]:
     return frozenset((op.name if named else "", op.source.line if op.source else None) for op in bar.ops)
 
 
-def _texts(look: Look, ops: list[Op]) -> list[str]:
+def _texts(look: Look, ops: list[Op], home_file: str | None) -> list[str]:
     """From the fullest to the shortest."""
     lines = sorted({op.source.line for op in ops if op.source})
     names = {op.name for op in ops}
@@ -81,7 +82,13 @@ def _texts(look: Look, ops: list[Op]) -> list[str]:
         what = name if len(ops) == 1 else f"{len(ops):,} \N{MULTIPLICATION SIGN} {name}"
     if not 0 < len(lines) <= 3:
         return [what]
-    return [f"{what}, {'line' if len(lines) == 1 else 'lines'} {', '.join(map(str, lines))}", what]
+    where = f"{'line' if len(lines) == 1 else 'lines'} {', '.join(map(str, lines))}"
+    files = {op.source.file for op in ops if op.source}
+    if files != {home_file}:  # a bare number would be taken for a line of this cell
+        if len(files) > 1:
+            return [what]
+        where += f" of {font.fit(PurePath(*files).name, _LONGEST_NAME, _SIZE)}"
+    return [f"{what}, {where}", what]
 
 
 def _symbol_box(bar: Bar) -> Box:
@@ -113,9 +120,19 @@ def _outside(scene: Scene, layout: Layout, family: list[Bar], bars: list[Bar]) -
     family = sorted(family, key=lambda bar: (bar.lane.top, bar.box.left))
     # A count is true only of the lane that it stands in.
     one_lane = family[0].lane is family[-1].lane
-    text = _texts(look, [op for bar in family for op in bar.ops])[0] if one_lane else None
+    text = _texts(look, [op for bar in family for op in bar.ops], layout.home_file)[0] if one_lane else None
     labels = [
-        (bar, Label(text or _texts(look, bar.ops)[0], 0, bar.box.y, _SIZE, looks.INK, look is looks.WAIT))
+        (
+            bar,
+            Label(
+                text or _texts(look, bar.ops, layout.home_file)[0],
+                0,
+                bar.box.y,
+                _SIZE,
+                looks.INK,
+                look is looks.WAIT,
+            ),
+        )
         for bar in family[:_TRIES]
     ]
     lift = min(9.5, layout.headroom / 2 + 0.5)

@@ -57,6 +57,7 @@ class Layout:
         self.start, self.end = window
         self.scale = (RIGHT - LEFT) / (self.end - self.start)
         self.calls = [op for op in trace.ops if op.parent is None]
+        self.home_file = next((op.source.file for op in reversed(self.calls) if op.source), None)
         self.work = [op for op in self.calls if ran(op)]
         self.allocations = [op for op in self.calls if is_stream_ordered(op)]
         self.moments = moments(self.calls)

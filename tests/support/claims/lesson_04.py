@@ -1,0 +1,54 @@
+import numpy as np
+
+from support.claims import is_clean, kinds, length, moved, overlap, span, work
+
+
+def claim_two_kinds(cell):
+    pageable, pinned = work(cell.recording)
+    assert pageable.host_end - pageable.host_start > length(pageable) / 2
+    assert pinned.host_end < pinned.end
+    assert length(pageable) > length(pinned)
+    assert kinds(cell.recording) == {"pageable-copy"}
+
+
+def claim_leftovers(cell):
+    assert cell.variables["small"].tolist() == [7] * 4
+
+
+def claim_memset(cell):
+    assert cell.variables["small"].get().tobytes() == b"\1" * 16
+
+
+def claim_direction(cell):
+    assert "cudaErrorInvalidValue" in cell.printed
+
+
+def claim_rectangle(cell):
+    assert cell.variables["columns"].tolist() == [[1, 2], [6, 7], [11, 12]]
+
+
+def claim_piped(cell):
+    serial, piped = cell.variables["serial"], cell.variables["piped"]
+    assert is_clean(piped)
+    assert np.all(cell.variables["result"] == 2)
+    assert span(piped) < span(serial)
+    assert any(overlap(up, kernel) for up in work(piped, "upload") for kernel in work(piped, "compute"))
+    assert piped.overlap.bound <= piped.overlap.achieved < piped.overlap.serial
+
+
+def claim_explore(cell):
+    one, four, many = (span(moved(cell, chunks=chunks)) for chunks in (1, 4, 128))
+    assert four < one
+    assert four < many
+    assert "pageable-copy" in kinds(moved(cell, chunks=4, pinned=False))
+    assert moved(cell, pinned=True, kernel_ms=0.1).overlap.stage in ("uploads", "downloads")
+
+
+def claim_stage_by_stage(cell):
+    first_kernel = min(op.start for op in work(cell.recording, "compute"))
+    assert sum(upload.end <= first_kernel + 0.01 for upload in work(cell.recording, "upload")) >= 4
+
+
+def claim_refilled(cell):
+    assert cell.printed == "[2. 2. 2.]\n"
+    assert [set(race.lines) for race in cell.recording.races] == [{4, 5}]

@@ -1,0 +1,60 @@
+from support.claims import is_clean, kinds, moved, named, overlap, work
+
+EDGES = ("split_to_left", "split_to_right", "left_to_join", "right_to_join")
+
+
+def claim_base(cell):
+    plus_one, minus_one, plus_two = named(cell.recording, "+1", "-1", "+2")
+    assert cell.printed == "3.0 -1.0\n"
+    assert (overlap(plus_one, plus_two), overlap(minus_one, plus_two)) == (False, True)
+    assert not cell.recording.findings
+
+
+def claim_explore(cell):
+    def answer_is_right():
+        return cell.variables["out"].get()[0] == 5
+
+    assert not cell.explorer.recording.findings
+    for edge in EDGES:
+        assert len(moved(cell, **{edge: False}).races) >= 1
+        assert answer_is_right() == (edge != "right_to_join")
+        assert is_clean(moved(cell, **{edge: True}))
+    moved(cell, left_to_join=False, left_ms=12)
+    assert not answer_is_right()
+
+
+def claim_missing(cell):
+    assert "missing" in cell.variables["broken"].dependencies().summary()
+
+
+def claim_critical(cell):
+    names = [op.name for op in cell.variables["whole"].critical_path.ops]
+    assert [name for name in names if name in ("split", "left", "right", "join")] == [
+        "split",
+        "right",
+        "join",
+    ]
+
+
+def claim_buffers(cell):
+    assert cell.variables["seen"].tolist() != [0, 1, 2, 3]
+
+
+def claim_double_buffer(cell):
+    assert cell.variables["seen"].tolist() == [0, 1, 2, 3]
+    assert not cell.recording.findings
+    assert overlap(work(cell.recording, "upload")[2], named(cell.recording, "batch 1")[0])
+
+
+def claim_pool(cell):
+    assert cell.printed == "99.0\n"
+    assert "pool gave its memory" in cell.recording.races[0].message
+
+
+def claim_hand_over(cell):
+    assert not overlap(*work(cell.recording))
+    assert kinds(cell.recording) == {"default-stream"}
+
+
+def claim_cautious(cell):
+    assert [(finding.kind, finding.lines) for finding in cell.recording.findings] == [("needless-sync", (7,))]

@@ -1,0 +1,64 @@
+from support.claims import is_clean, kinds, moved, overlap, span, waiting_lines, work
+
+
+def claim_one_by_one(cell):
+    assert "launch-bound" in kinds(cell.recording)
+
+
+def claim_capture(cell):
+    assert cell.printed == "100.0\n"
+
+
+def claim_replay(cell):
+    replayed = cell.variables["replayed"]
+    assert (cell.printed, len(work(replayed))) == ("300.0\n", 100)
+    assert 2 * span(replayed) < span(cell.variables["one_by_one"])
+    assert not replayed.findings
+
+
+def claim_explore(cell):
+    def gain(**values):
+        return span(moved(cell, replay=False, **values)) / span(moved(cell, replay=True))
+
+    assert gain(launches=200, kernel_us=1) > 2
+    assert gain(kernel_us=100) < 1.3
+
+
+def claim_addresses(cell):
+    assert cell.variables["y"].tolist() == [2] * 4
+
+
+def claim_feed(cell):
+    assert cell.variables["y"].tolist() == [20] * 4
+
+
+def claim_two_replays(cell):
+    assert is_clean(cell.recording)
+    assert [
+        overlap(*pair)
+        for pair in zip(work(cell.recording, "left"), work(cell.recording, "right"), strict=True)
+    ] == [True] * 2
+
+
+def claim_wait_inside(cell):
+    assert "cudaErrorStreamCaptureUnsupported" in cell.printed
+    assert "cudaErrorStreamCaptureInvalidated" in cell.printed
+
+
+def claim_peek_inside(cell):
+    assert "transfers are disallowed" in cell.printed
+    assert "survives" in cell.printed
+
+
+def claim_unjoined(cell):
+    assert "cudaErrorStreamCaptureUnjoined" in cell.printed
+
+
+def claim_same_stream(cell):
+    assert is_clean(cell.recording)
+    assert not waiting_lines(cell.recording)
+
+
+def claim_other_stream(cell):
+    (race,) = cell.recording.races
+    assert cell.recording.ops[race.ops[1]].kind == "free"
