@@ -12,7 +12,8 @@ from inflight.analysis.races import Race, find_races
 from inflight.analysis.wording import quote
 from inflight.trace.model import Direction, Finding, Kind, Op, Trace
 
-_SAYS_SYNC = re.compile(r"(?<![a_])sync(?!\s*=)|_sync", re.IGNORECASE)
+_SYNCHRONIZES = re.compile(r"synchronize\b", re.IGNORECASE)
+_CALLS_A_WAIT = re.compile(r"((?<!a)sync|wait)\w*\(", re.IGNORECASE)  # such as an alias of `synchronize`
 
 
 class Evidence:
@@ -34,19 +35,52 @@ class Evidence:
         useful = (op.id for op in reversed(self.ops) if is_cpu_work(op) or (op.end and not is_download(op)))
         return next(useful, -1)
 
+    @cached_property
+    def compiled(self) -> set[str]:
+        """The names of the kernels that were compiled or loaded within the trace."""
+        return {op.name.removeprefix("compile ") for op in self.ops if op.kind is Kind.COMPILE}
+
+    @cached_property
+    def last_launches(self) -> dict[str, dict[int | None, Op]]:
+        """By kernel, then by stream."""
+        found: dict[str, dict[int | None, Op]] = {}
+        for op in self.ops:
+            if op.kind is Kind.KERNEL:
+                found.setdefault(op.name, {})[op.stream] = op
+        return found
+
+    @cached_property
+    def _fetches(self) -> dict[int, Op]:
+        found: dict[int, Op] = {}
+        latest: dict[int, Op] = {}  # by thread, as another thread's calls can come between the two
+        for op in self.ops:
+            earlier = latest.get(op.thread, op)
+            same_call = (earlier.source, earlier.stream) == (op.source, op.stream)
+            if op.kind is Kind.SYNC and same_call and is_download(earlier):
+                found[op.id] = earlier
+            latest[op.thread] = op
+        return found
+
+    @cached_property
+    def fetched(self) -> set[int]:
+        """The ids of the downloads that their own call waits for."""
+        return {fetch.id for wait, fetch in self._fetches.items() if self.is_hidden(self.ops[wait])}
+
     def fetch_before(self, wait: Op) -> Op | None:
         """The download that the same line queued just before this wait."""
-        earlier = self.ops[wait.id - 1]
-        same_call = wait.id and (earlier.source, earlier.stream) == (wait.source, wait.stream)
-        return earlier if same_call and is_download(earlier) else None
+        return self._fetches.get(wait.id)
 
     def is_hidden(self, op: Op) -> bool:
         """Whether this is a wait that its line does not spell out."""
-        if op.kind is not Kind.SYNC or op.stream is None:
+        code = code_of(op)
+        if op.kind is not Kind.SYNC or op.stream is None or _SYNCHRONIZES.search(code):
             return False
-        if op.source and op.source.text:
-            return not _SAYS_SYNC.search(op.source.text.partition("#")[0])
-        return self.fetch_before(op) is not None
+        return op.id in self._fetches or bool(code and not _CALLS_A_WAIT.search(code))
+
+
+def code_of(op: Op) -> str:
+    """The text of its line, without a comment."""
+    return op.source.text.partition("#")[0].strip() if op.source else ""
 
 
 def is_download(op: Op) -> bool:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
-from inflight.analysis.faults.evidence import Evidence, Fault, by_line, is_download
+from inflight.analysis.faults.evidence import Evidence, Fault, by_line, is_cpu_work, is_download
 from inflight.analysis.order import completes_in_call
 from inflight.analysis.waits import FULL_QUEUE, waits
 from inflight.analysis.wording import opening, stream_name
 from inflight.trace.model import WORK, Finding, Kind, Op, StreamKind
 
 _IDLE = "Nothing more is launched meanwhile, so the GPU then runs dry."
+_MANY_STEPS = 10
+_NEARBY = 64  # operations after a wait that are tried as the work held back
+_INLINE_BYTES = 65_536  # the driver queues an upload up to this size without blocking
 
 
 def find(evidence: Evidence) -> list[Finding]:
@@ -25,6 +29,11 @@ def find(evidence: Evidence) -> list[Finding]:
 def _hidden_waits(evidence: Evidence) -> Iterator[Fault]:
     """Only those with work in flight before them, and more to do after them."""
     in_flight: dict[int | None, Op] = {}
+    last_useful = {op.thread: op.id for op in evidence.ops if _is_useful(op)}
+    launches: Counter[object] = Counter()  # by line, since the last wait
+    faults: list[Fault] = []
+    frequent: Counter[object] = Counter()
+    always: set[object] = set()  # lines where even one wait is worth telling
     for op in evidence.ops[: evidence.last_useful + 1]:
         if op.kind is Kind.FREE and op.stream is None and in_flight:
             yield Fault((op,), _free)
@@ -33,9 +42,32 @@ def _hidden_waits(evidence: Evidence) -> Iterator[Fault]:
             for stream in covered:
                 del in_flight[stream]
             if covered and (op.kind in WORK or evidence.is_hidden(op)):
-                yield Fault((op,), _synchronous_copy if op.kind in WORK else _library_wait)
+                if op.id < last_useful.get(op.thread, -1):
+                    faults.append(Fault((op,), _synchronous_copy if op.kind in WORK else _library_wait))
+                    frequent[op.source] += max(launches.values(), default=0) < _MANY_STEPS
+                    if _holds_back_other_work(evidence, op, covered) or _awaits_a_size(evidence, op):
+                        always.add(op.source)
+                launches.clear()
         elif op.kind in WORK and not is_download(op):
             in_flight[op.stream] = op
+            launches[op.source, op.name] += 1
+    # With nothing to overlap, a print during set-up or every so many steps costs next to nothing.
+    yield from (f for f in faults if f.ops[0].source in always or frequent[f.ops[0].source] > 1)
+
+
+def _is_useful(op: Op) -> bool:
+    return is_cpu_work(op) or (op.kind in WORK and not is_download(op))
+
+
+def _holds_back_other_work(evidence: Evidence, wait: Op, covered: list[int | None]) -> bool:
+    following = evidence.ops[wait.id + 1 : wait.id + _NEARBY]
+    return any(op.thread == wait.thread and _is_useful(op) and [op.stream] != covered for op in following)
+
+
+def _awaits_a_size(evidence: Evidence, wait: Op) -> bool:
+    fetch = evidence.fetch_before(wait)
+    nearby = evidence.ops[max(0, fetch.id - 3) : fetch.id] if fetch else ()
+    return any(op.source == wait.source and "scan" in op.name for op in nearby)
 
 
 def _library_wait(evidence: Evidence, wait: Op) -> tuple[str, str]:
@@ -46,8 +78,7 @@ def _library_wait(evidence: Evidence, wait: Op) -> tuple[str, str]:
             f"{story}, as one library hands an array to another. {_IDLE}",
             "convert the array once, before the work starts, or use `cuda.as_cuda_array(x, sync=False)`.",
         )
-    nearby = evidence.ops[max(0, fetch.id - 3) : fetch.id]
-    if any(op.source == wait.source and "scan" in op.name for op in nearby):
+    if _awaits_a_size(evidence, wait):
         return (
             f"{story}, as the size of the result depends on how many elements are chosen. {_IDLE}",
             "keep the shape fixed, with `cp.where(mask, a, b)` or by multiplying with the mask.",
@@ -94,9 +125,11 @@ def _pageable_copies(evidence: Evidence) -> Iterator[Fault]:
     ops = evidence.ops
     for op in ops[: max(0, evidence.last_useful)]:
         if op.transfer and op.transfer.pageable and not op.transfer.synchronous:
-            is_blocking = ops[op.id + 1].kind is Kind.SYNC and ops[op.id + 1].source == op.source
+            waited = ops[op.id + 1].kind is Kind.SYNC and ops[op.id + 1].source == op.source
+            is_blocking = waited or op.id in evidence.fetched
+            is_small = op.transfer.nbytes <= _INLINE_BYTES
             in_default = evidence.trace.streams[op.stream or 0].kind is StreamKind.LEGACY
-            if not is_blocking and (is_download(op) or not in_default):
+            if not is_blocking and (is_download(op) or not (in_default or is_small)):
                 yield Fault((op,), _pageable)
 
 

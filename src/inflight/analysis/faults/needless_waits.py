@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from inflight.analysis.faults.evidence import Evidence, finding, is_cpu_work, is_download
+from inflight.analysis.faults.evidence import Evidence, code_of, finding, is_cpu_work, is_download
 from inflight.analysis.order import Order, completes_in_call
 from inflight.analysis.wording import actor, opening, place, stream_name
-from inflight.trace.model import WORK, Finding, Kind, Op, Source
+from inflight.trace.model import WORK, Finding, Kind, Op, Source, StreamKind
 
 _BUDGET = 300_000  # operations examined for all the proofs, and pairs for one. Past it, nothing is claimed.
 _NEARBY = 64  # operations after a wait that are tried as the work held back
@@ -25,13 +25,38 @@ _Held = tuple[Op, Op, Op]  # a wait, earlier work, and later work that it holds 
 def find(evidence: Evidence) -> list[Finding]:
     found, current = [], evidence
     for waits, held in islice(_candidates(evidence), max(1, _BUDGET // max(1, len(evidence.ops)) // 3)):
+        held = [each for each in held if len(waits) > 1 or not _ends_warm_up(evidence, *each[:2])]
         # On top of the removals so far, so that all the advice can be taken at once.
-        without = _without(current, waits)
-        freed = _first_freed(held, current.order, Order(without.trace, stalls=True))
-        if freed and _is_safe(current, without, waits):
-            found.append(finding("needless-sync", freed, *_explain(evidence, *freed), 1, len(waits)))
-            current = without
+        for without, fix in _remedies(current, waits):
+            freed = _first_freed(held, current.order, Order(without.trace, stalls=True))
+            if not freed:
+                break
+            if _is_safe(current, without, waits):
+                found.append(finding("needless-sync", freed, _story(evidence, *freed), fix, 1, len(waits)))
+                current = without
+                break
     return found
+
+
+def _remedies(evidence: Evidence, waits: list[Op]) -> Iterator[tuple[Evidence, str]]:
+    yield _without(evidence, waits), "delete the wait."
+    *earlier, last = waits
+    if earlier and all((wait.kind, wait.thread) == (Kind.SYNC, last.thread) for wait in waits):
+        ops = list(_without(evidence, earlier).ops)
+        ops[last.id] = last._replace(stream=None, event=None)
+        moved = Evidence(replace(evidence.trace, ops=tuple(ops)))
+        yield moved, "wait only in the last round, and then for the whole device."
+
+
+def _ends_warm_up(evidence: Evidence, wait: Op, earlier: Op) -> bool:
+    """Whether it waits for a kernel's first use, ahead of the real ones, as `first-launch` advises."""
+    if (wait.kind, wait.stream, wait.event) != (Kind.SYNC, None, None) or earlier.stream is None:
+        return False
+    in_default = evidence.trace.streams[earlier.stream].kind is StreamKind.LEGACY
+    return earlier.name in evidence.compiled and any(
+        use.id > wait.id and (in_default or stream == earlier.stream)
+        for stream, use in evidence.last_launches.get(earlier.name, {}).items()
+    )
 
 
 def _candidates(evidence: Evidence) -> Iterator[tuple[list[Op], list[_Held]]]:
@@ -74,7 +99,20 @@ def _first_freed(held: list[_Held], before: Order, after: Order) -> _Held | None
 
 
 def _is_safe(old: Evidence, new: Evidence, waits: list[Op]) -> bool:
-    return _ends_settled(new) and _keeps_unseen_order(old, new, waits) and _pairs(new) <= _pairs(old)
+    return (
+        _ends_settled(new)
+        and not _asks_later(old, waits[0])
+        and _keeps_unseen_order(old, new, waits)
+        and _pairs(new) <= _pairs(old)
+    )
+
+
+def _asks_later(evidence: Evidence, wait: Op) -> bool:
+    """Without the wait a query may say no, and the program do something else. A polling loop just goes on."""
+    return any(
+        op.kind is Kind.QUERY and op.ready and not op.implicit and not code_of(op).startswith("while ")
+        for op in evidence.ops[wait.id :]
+    )
 
 
 def _pairs(evidence: Evidence) -> set[tuple[int, int]]:
@@ -96,12 +134,11 @@ def _keeps_unseen_order(old: Evidence, new: Evidence, waits: list[Op]) -> bool:
     opaque = [op for op in ops if op.unchecked or op.kind is Kind.CALLBACK]
     observers = [op for op in ops if op.kind is Kind.TIMER or (op.kind is Kind.RECORD and op.event in timed)]
     # The host's reads of pageable memory are not seen.
-    fetched = {fetch.id for op in ops if old.is_hidden(op) and (fetch := old.fetch_before(op))}
-    fetched |= {op.id for op in ops if completes_in_call(op)}
+    fetched = old.fetched | {op.id for op in ops if completes_in_call(op)}
     unseen = [
         op for op in ops if is_download(op) and op.transfer and op.transfer.pageable and op.id not in fetched
     ]
-    if (2 * len(opaque) + len(observers) + len(unseen)) * len(ops) > _BUDGET:
+    if (2 * len(opaque) + 2 * len(observers) + len(unseen)) * len(ops) > _BUDGET:
         return False
     removed = {wait.id for wait in waits if wait.kind is Kind.WAIT}
     pairs = [
@@ -117,11 +154,19 @@ def _keeps_unseen_order(old: Evidence, new: Evidence, waits: list[Op]) -> bool:
             for first in ops[: second.id]
             if first.kind in WORK
         ),
+        # Timed work must not start before its first event, nor an event be read before it is reached.
+        *(
+            (first, second)
+            for first in observers
+            if first.kind is Kind.RECORD
+            for second in ops[first.id :]
+            if second.kind in WORK or second.kind is Kind.TIMER
+        ),
     ]
     return all(new.order.before(*pair) for pair in pairs if old.order.before(*pair))
 
 
-def _explain(evidence: Evidence, wait: Op, earlier: Op, later: Op) -> tuple[str, str]:
+def _story(evidence: Evidence, wait: Op, earlier: Op, later: Op) -> str:
     trace = evidence.trace
     waiter = "the host" if wait.kind is Kind.SYNC else stream_name(trace, wait.stream or 0)
     held = f"`{later.name}`" if later.stream is None else actor(trace, later)
@@ -129,6 +174,5 @@ def _explain(evidence: Evidence, wait: Op, earlier: Op, later: Op) -> tuple[str,
         f"{opening(wait, earlier)}, {waiter} waits for {actor(trace, earlier)} "
         f"({place(earlier, wait)}), which "
         f"holds back {held} ({place(later, wait)}). No memory access depends on that wait, "
-        "and without it the two could overlap.",
-        "delete the wait.",
+        "and without it the two could overlap."
     )

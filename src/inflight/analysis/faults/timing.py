@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from inflight.analysis.faults.evidence import Evidence, Fault, by_line
+from inflight.analysis.faults.evidence import Evidence, Fault, by_line, code_of
 from inflight.analysis.wording import actor, opening, place, stream_name
 from inflight.trace.model import WORK, Finding, Kind, Op
 
 _STALL_MS = 1.0
+_ENDS = 64  # of a long interval, this much work at each end is examined
+_DEADLINE = re.compile(r"(if|elif|while)\b.*[<>]")
+_SUBTRACTS = re.compile(r"\(\)\s*-")
+_KEEPS = re.compile(r"([\w.]+)\s*=\s*[\w.]+\(\)$")
+_START_NAME = re.compile(r"(^|[._])(t0|tic|start|started|begin)($|_)")
 _WARM_UP = "warm up: run this once, and wait, before the part that matters."
 
 
@@ -20,8 +26,9 @@ def find(evidence: Evidence) -> list[Finding]:
     cold: list[Fault] = []
     for start, stop in _intervals(evidence):
         inside = _between(work, start, stop)
-        if inside and stop.kind is Kind.TIMER and not evidence.order.before(inside[-1], stop):
-            missed.append(Fault((stop, start, inside[-1]), _no_wait))
+        inside = [op for op in inside if op.thread == stop.thread] or inside
+        if inside and stop.kind is Kind.TIMER and (running := _left_running(evidence, inside, stop)):
+            missed.append(Fault((stop, start, running), _no_wait))
         elif (
             inside and stop.kind is Kind.RECORD and not any(evidence.order.before(op, stop) for op in inside)
         ):
@@ -34,24 +41,45 @@ def find(evidence: Evidence) -> list[Finding]:
     ]
 
 
+def _left_running(evidence: Evidence, inside: list[Op], stop: Op) -> Op | None:
+    """Work from another line than the awaited work may be background on purpose."""
+    if not evidence.order.before(inside[-1], stop):
+        return inside[-1]
+    siblings = (op for op in reversed(inside) if op.source == inside[-1].source)
+    return next((op for op in siblings if not evidence.order.before(op, stop)), None)
+
+
 def _intervals(evidence: Evidence) -> Iterator[tuple[Op, Op]]:
     """Neighbouring clock readings of a thread, and pairs of records whose elapsed time was asked for."""
     readings: dict[int, Op] = {}
     records: dict[int | None, Op] = {}
+    seen: set[object] = set()
     for op in evidence.ops:
         if op.kind is Kind.RECORD:
             records[op.event] = op
         elif op.kind is Kind.TIMER and op.since in records and op.event in records:
             yield records[op.since], records[op.event]
         elif op.kind is Kind.TIMER and op.event is None and op.parent is None:
-            if op.thread in readings:
+            if _DEADLINE.match(code_of(op)):
+                continue
+            if op.thread in readings and not _starts_afresh(readings[op.thread], op, op.source in seen):
                 yield readings[op.thread], op
             readings[op.thread] = op
+            seen.add(op.source)
+
+
+def _starts_afresh(previous: Op, reading: Op, is_repeat: bool) -> bool:
+    """Whether the two are the end of one measurement and the start of the next. Only the text can tell."""
+    kept = _KEEPS.match(code_of(reading))
+    if not (kept and previous.source and reading.source) or previous.source == reading.source:
+        return False
+    goes_back = is_repeat and reading.source[:2] < previous.source[:2]
+    return bool(goes_back or _SUBTRACTS.search(code_of(previous)) or _START_NAME.search(kept[1]))
 
 
 def _between(ops: list[Op], start: Op, stop: Op) -> list[Op]:
     low, high = (bisect_left(ops, end.id, key=lambda op: op.id) for end in (start, stop))
-    return ops[low:high]
+    return ops[low:high] if high - low <= 2 * _ENDS else ops[low : low + _ENDS] + ops[high - _ENDS : high]
 
 
 def _stalls(evidence: Evidence) -> Iterator[Fault]:
