@@ -65,7 +65,18 @@ EXPRESSIONS = [
     *["xp.array_equal(x, y)", "xp.nonzero(x > 0.5)[0]", "xp.where(x > 0.5)[0]", "xp.flatnonzero(x > 0.5)"],
     *["x[x > 0.5]", "x[k]", "x[[1, 3]]", "m[k[:2] % 4]", "x[3] + 0", "m[1:, ::-2] + 0", "x[None, :] + 0"],
     *["x.copy()", "xp.copy(x)", "xp.array(x)", "x.astype(xp.int32)", "m.flatten()", "m.T.ravel()"],
-    *["xp.ascontiguousarray(m.T)", "xp.concatenate([x, y])", "xp.stack([x, y])", "np.sqrt(x)", "np.sum(x)"],
+    *[
+        "xp.ascontiguousarray(m.T)",
+        "xp.concatenate([x, y])",
+        "xp.stack([x, y])",
+        "xp.hstack([x, y])",
+        "xp.vstack([x, y])",
+        "xp.diff(x)",
+        "xp.roll(x, 5)",
+        "xp.roll(m, -1, axis=1)",
+        "np.sqrt(x)",
+        "np.sum(x)",
+    ],
 ]
 WITHOUT_READS = [
     *["xp.zeros(5)", "xp.ones((2, 3), xp.float32)", "xp.full(4, 7)", "xp.full(4, 0.5, dtype=xp.float32)"],
@@ -85,7 +96,14 @@ WITHOUT_READS = [
     *["xp.empty(3).fill(0) or 0 * x", "xp.empty_like(m).size * x", "xp.asarray(x)", "x.view(xp.int32)"],
     *["x.reshape(2, -1)", "xp.reshape(x, (4, 6))", "xp.ravel(m)", "xp.transpose(m)", "m.transpose(1, 0)"],
     *["xp.squeeze(x[None])", "xp.split(x, 2)[1]", "xp.array_split(x, 5)[4]", "list(m)[2]", "xp.sort(x)"],
-    *["m @ m.T", "xp.matmul(m, m.T)"],
+    *[
+        "m @ m.T",
+        "xp.matmul(m, m.T)",
+        "xp.eye(3)",
+        "xp.eye(2, 4, 1)",
+        "xp.unique(k // 5)",
+        "xp.bincount(k // 5)",
+    ],
 ]
 STATEMENTS = [
     *[

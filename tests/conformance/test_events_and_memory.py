@@ -160,11 +160,13 @@ def test_an_impossible_allocation_fails_and_leaves_the_device_usable():
 def test_cupys_runtime_calls():
     host, back = np.arange(8, dtype=np.uint8), np.zeros(8, np.uint8)
     stream, event, block = runtime.streamCreate(), runtime.eventCreate(), runtime.malloc(8)
+    runtime.streamDestroy(runtime.streamCreateWithPriority(runtime.streamDefault, -1))
     runtime.memcpy(block, host.ctypes.data, 8, runtime.memcpyHostToDevice)
     runtime.memset(block, 7, 2)
     runtime.memsetAsync(block + 6, 9, 2, stream)
     runtime.eventRecord(event, stream)
     runtime.eventSynchronize(event)
+    assert runtime.eventElapsedTime(event, event) == 0
     runtime.memcpyAsync(back.ctypes.data, block, 8, runtime.memcpyDeviceToHost, stream)
     runtime.streamSynchronize(stream)
     assert back.tolist() == [7, 7, 2, 3, 4, 5, 9, 9]

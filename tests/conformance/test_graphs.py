@@ -237,6 +237,22 @@ def test_stream_ordered_memory_is_usable_between_its_allocation_and_its_free(wai
     assert pairs == ([] if waits else [[Kind.ALLOC, Kind.KERNEL], [Kind.KERNEL, Kind.FREE]])
 
 
+def test_the_stream_ordered_pool_can_serve_every_array(e):
+    def program():
+        with e.main:
+            e.x += cp.ones_like(e.x)
+
+    cp.cuda.set_allocator(cp.cuda.MemoryAsyncPool().malloc)
+    try:
+        recording = traced(program)
+    finally:
+        cp.cuda.set_allocator(cp.get_default_memory_pool().malloc)
+    assert [(op.kind, op.stream) for op in recording.ops] == [
+        (kind, 0) for kind in ("alloc", "kernel", "kernel", "free")
+    ]
+    assert not recording.findings
+
+
 def test_a_two_dimensional_copy_touches_only_its_rectangle(e):
     host, table = e.pinned.reshape(10, 10), e.x.reshape(10, 10)
     host[:] = np.arange(100).reshape(10, 10)

@@ -42,6 +42,8 @@ ROWS = {
     "x[mask]": (lambda e: e.x[e.mask], WAITS),
     "x[mask]=0": (lambda e: e.x.__setitem__(e.mask, 0), WAITS),
     "cp.nonzero": (lambda e: cp.nonzero(e.mask), WAITS),
+    "cp.unique": (lambda e: cp.unique(e.x[:100]), WAITS),
+    "cp.bincount": (lambda e: cp.bincount(e.x[:100].astype(int)), WAITS),
     "cp.where(mask,x,y)": (lambda e: cp.where(e.mask, e.x, e.y), RETURNS),
     "x[0]=1": (lambda e: e.x.__setitem__(0, 1), RETURNS),
     "x.fill(0)": (lambda e: e.x.fill(0), RETURNS),
@@ -135,7 +137,7 @@ def test_does_the_host_wait(row, e):
     assert (WAITS if waited else RETURNS) == expected
     if waited:  # the analysis must know of every wait from the call alone
         assert any(op.kind is Kind.SYNC or may_stall(op) or completes_in_call(op) for op in recording.ops)
-    assert not recording.unchecked
+    assert bool(recording.unchecked) == (row == "cp.unique")  # which sorts
 
 
 def test_numba_refuses_a_cupy_stream(e):

@@ -37,7 +37,7 @@ def test_each_name_appears_in_its_rows_conformance_test(owner, cell, test_file):
         ("cp.RawKernel('', 'k')", "cupy.RawKernel"),
         ("cp.zeroes(3)", "did you mean zeros"),
         ("x.argsort()", "cupy.ndarray.argsort"),
-        ("np.unique(x)", "cupy.unique"),
+        ("np.median(x)", "cupy.median"),
         ("np.add.reduce(x)", "numpy.add.reduce"),
         ("cp.add(x, 1, where=True)", "cupy.add with `where`"),
         ("cp.linalg.norm(x, 1)", "`ord`"),

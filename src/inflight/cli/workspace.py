@@ -37,7 +37,8 @@ def copy_course(target: Path) -> tuple[int, int]:
 
 def launch(folder: Path, browser: bool, port: int | None) -> NoReturn:
     command = [sys.executable, "-P", "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}"]
-    command.append("--LabApp.news_url=None")  # its pop-up would cover the lesson
+    # Defaults only: line numbers, which timelines refer to, and no news pop-up over the lesson.
+    command.append(f"--LabApp.app_settings_dir={Path(__file__).with_name('lab_settings')}")
     command += [] if browser else ["--no-browser"]
     command += [f"--port={port}"] if port else []
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in containers

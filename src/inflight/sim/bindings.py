@@ -90,7 +90,7 @@ def cudaStreamCreateWithFlags(flags: int) -> int:
 
 @_returning(1)
 def cudaStreamCreateWithPriority(flags: int, priority: int) -> int:
-    return driver().create_stream(bool(flags & cudaStreamNonBlocking), priority)
+    return runtime.streamCreateWithPriority(flags, priority)
 
 
 @_returning(0)
@@ -140,4 +140,4 @@ def cudaEventQuery(event: int) -> int:
 
 @_returning(1)
 def cudaEventElapsedTime(start: int, end: int) -> float:
-    return driver().elapsed(runtime.marker_at(start), runtime.marker_at(end))
+    return runtime.eventElapsedTime(start, end)

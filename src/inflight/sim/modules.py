@@ -39,6 +39,7 @@ def _cupy() -> dict[str, Any]:
         **_take(array, "ndarray"),
         **_take(creation, "empty zeros ones full empty_like zeros_like ones_like full_like arange linspace"),
         **_take(creation, "array asarray ascontiguousarray asnumpy copy copyto concatenate stack"),
+        **_take(creation, "hstack vstack eye"),
         **compute.UFUNCS,
         **_take(
             functions, "sum prod min max amin amax mean std var any all argmin argmax count_nonzero cumsum"
@@ -46,7 +47,8 @@ def _cupy() -> dict[str, Any]:
         **_take(
             functions, "where nonzero flatnonzero clip round isclose allclose array_equal dot matmul sort"
         ),
-        **_take(functions, "nan_to_num reshape ravel transpose squeeze split array_split get_array_module"),
+        **_take(functions, "nan_to_num diff roll unique bincount"),
+        **_take(functions, "reshape ravel transpose squeeze split array_split get_array_module"),
         **_take(pool, "get_default_memory_pool"),
         **_take(pinned, "get_default_pinned_memory_pool"),
         **_take(numba_streams, "is_available"),
@@ -72,7 +74,7 @@ CONTENTS: dict[str, Callable[[], dict[str, Any]]] = {
     "cupy": _cupy,
     "cupy.cuda": lambda: {
         **_take(streams, "Stream ExternalStream Event Device get_current_stream get_elapsed_time"),
-        **_take(pool, "MemoryPool malloc_async using_allocator"),
+        **_take(pool, "MemoryPool MemoryAsyncPool malloc_async set_allocator using_allocator"),
         **_take(graphs, "Graph"),
         **_take(pinned, "alloc_pinned_memory"),
         **_take(numba_streams, "is_available"),
@@ -87,7 +89,8 @@ CONTENTS: dict[str, Callable[[], dict[str, Any]]] = {
         streamCreate streamCreateWithFlags streamDestroy streamSynchronize streamQuery streamWaitEvent
         memcpy2D memcpy2DAsync streamCaptureModeGlobal streamCaptureModeThreadLocal streamCaptureModeRelaxed
         streamDefault streamNonBlocking streamLegacy streamPerThread
-        eventCreate eventDestroy eventRecord eventSynchronize eventQuery""",
+        eventCreate eventDestroy eventRecord eventSynchronize eventQuery
+        eventElapsedTime streamCreateWithPriority""",
     ),
     "cupy.linalg": lambda: _take(functions, "norm"),
     "cupy.random": lambda: _take(random, "seed random rand randn standard_normal uniform normal"),

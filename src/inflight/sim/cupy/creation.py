@@ -164,3 +164,17 @@ def concatenate(
 def stack(tup: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind") -> Any:
     parts = [ndarray._over(np.expand_dims(view_of(part, "stack"), axis), part) for part in tup]
     return concatenate(parts, axis, out, dtype=dtype, casting=casting)
+
+
+def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    parts = [array(part, copy=None, ndmin=1) for part in tup]
+    return concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype, casting=casting)
+
+
+def vstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    return concatenate([array(part, copy=None, ndmin=2) for part in tup], dtype=dtype, casting=casting)
+
+
+def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = float, order: str = "C") -> Any:
+    only_defaults("cupy.eye", order=(order, "C"))
+    return generated("fill", np.eye(N, M, k, dtype))

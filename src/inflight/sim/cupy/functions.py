@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from types import ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from inflight.access import unchecked
 from inflight.sim.cupy.array import ndarray
 from inflight.sim.cupy.compute import UFUNCS, compute, elementwise, reduction
-from inflight.sim.cupy.creation import asarray, asnumpy
+from inflight.sim.cupy.creation import asarray, asnumpy, ones
 from inflight.sim.cupy.storage import view_of
 from inflight.sim.subset import only_defaults, refuse
 
@@ -102,6 +103,46 @@ def sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
     return compute(
         "sort", lambda values: np.sort(values, axis), [view], view.shape, result, unchecked=unchecked.SORT
     )
+
+
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    only_defaults("cupy.diff", n=(n, 1), prepend=(prepend, None), append=(append, None))
+    leading = (slice(None),) * (axis % _ours(a).ndim)
+    return UFUNCS["not_equal" if a.dtype == bool else "subtract"](a[*leading, 1:], a[*leading, :-1])
+
+
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    view = view_of(a, "roll")
+    return compute("copy", lambda values: np.roll(values, shift, axis), [view], view.shape)
+
+
+def unique(
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Any = None,
+    *,
+    equal_nan: bool = True,
+) -> Any:
+    if return_index or return_inverse or return_counts or axis is not None or not equal_nan:
+        refuse("cupy.unique with options")
+    ordered = sort(ar, None)
+    is_first = ones(ordered.shape, bool)
+    is_first[1:] = elementwise("not_equal", _differ, (ordered[1:], ordered[:-1]))
+    return ordered[is_first]
+
+
+def _differ(a: np.ndarray, b: np.ndarray) -> Any:
+    return (a != b) & ((a == a) | (b == b))  # two NaNs count as equal
+
+
+def bincount(x: Any, weights: Any = None, minlength: int | None = None) -> Any:
+    only_defaults("cupy.bincount", weights=(weights, None))
+    if (_ours(x) < 0).any():
+        raise ValueError("The first argument of bincount must be non-negative")
+    size = builtins.max(int(x.max()) + 1, minlength or 0)
+    return compute("bincount", lambda values: np.bincount(values, minlength=size), [x._view], (size,))
 
 
 def where(condition: Any, x: Any = None, y: Any = None) -> Any:

@@ -166,7 +166,18 @@ def malloc_async(size: int) -> MemoryPointer:
     return MemoryPointer(owner.address if owner else 0, owner)
 
 
+class MemoryAsyncPool(StandIn):
+    _real_name = "cupy.cuda.MemoryAsyncPool"
+
+    def __init__(self, pool_handles: object = "current") -> None:
+        only_defaults(self._real_name, pool_handles=(pool_handles, "current"))
+
+    def malloc(self, size: int) -> MemoryPointer:
+        return malloc_async(size)
+
+
 _default_pool = MemoryPool()
+_allocator: Callable[[int], MemoryPointer] = _default_pool.malloc
 
 
 class _ThreadState(threading.local):
@@ -181,7 +192,12 @@ def get_default_memory_pool() -> MemoryPool:
 
 
 def alloc(size: int) -> MemoryPointer:
-    return (_thread.allocator or _default_pool.malloc)(size)
+    return (_thread.allocator or _allocator)(size)
+
+
+def set_allocator(allocator: Callable[[int], MemoryPointer] | None = None) -> None:
+    global _allocator
+    _allocator = allocator or refuse("cupy.cuda.set_allocator without a pool")
 
 
 @contextmanager

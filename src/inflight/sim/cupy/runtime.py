@@ -163,6 +163,10 @@ def streamCreateWithFlags(flags: int) -> int:
     return driver().create_stream(non_blocking=bool(flags & streamNonBlocking))
 
 
+def streamCreateWithPriority(flags: int, priority: int) -> int:
+    return driver().create_stream(bool(flags & streamNonBlocking), priority)
+
+
 def streamDestroy(stream: int) -> None:
     driver().queues.destroy(driver().queues[stream].handle)
 
@@ -201,3 +205,7 @@ def eventSynchronize(event: int) -> None:
 
 def eventQuery(event: int) -> int:
     return Status.cudaSuccess if driver().query(marker_at(event)) else Status.cudaErrorNotReady
+
+
+def eventElapsedTime(start: int, end: int) -> float:
+    return driver().elapsed(marker_at(start), marker_at(end))

@@ -1,0 +1,98 @@
+"""What only a real GPU can show. Each test has a process of its own."""
+
+import json
+
+import pytest
+from support.processes import python, script
+
+pytestmark = pytest.mark.gpu
+
+
+def output_of(tmp_path, source):
+    result = python(script(tmp_path, source))
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def test_setting_up_and_recording_create_no_context_and_then_bad_input_is_survived(tmp_path):
+    source = """
+        import signal
+        import inflight
+        inflight.setup()
+        import cupy as cp
+        from cuda.bindings import driver
+        from inflight.gpu import cupti_session, listener
+
+        with inflight.record():
+            pass
+        print("context:", driver.cuDevicePrimaryCtxGetState(driver.CUdevice(0))[-1] or 0)
+
+        x = cp.zeros(4)
+        def attempt(body):
+            try:
+                with inflight.record():
+                    body()
+            except (Exception, KeyboardInterrupt) as error:
+                print(f"{type(error).__name__}: {error}")
+
+        with cupti_session.subscribed(lambda *_: None):  # as another profiler would
+            attempt(print)
+        attempt(lambda: 1 / 0)
+
+        def launch_until_interrupted():
+            signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            for _ in range(500):
+                inflight.spin(10)
+                cp.cuda.Device().synchronize()
+        attempt(launch_until_interrupted)
+
+        listener.MAX_CALLS, limit = 10, listener.MAX_CALLS
+        attempt(lambda: [x.fill(0) for _ in range(11)])
+        listener.MAX_CALLS = limit
+
+        raw = cp.RawKernel('extern "C" __global__ void raw(double* x) { x[0] = 1; }', "raw")
+        with inflight.record() as recording:
+            raw((1,), (1,), (x,))
+        print([op.name for op in recording.unchecked], x.get()[0])
+        """
+    _, context, refused, raised, interrupted, too_long, last = output_of(tmp_path, source).splitlines()
+    assert context == "context: 0"
+    assert refused.startswith("CuptiRefusedError: CUPTI refused to trace")
+    assert raised.startswith("ZeroDivisionError")
+    assert interrupted.startswith("KeyboardInterrupt")
+    assert "at most 250,000 operations" in too_long
+    assert last == "['raw'] 1.0"
+
+
+def test_a_kernel_compiled_before_setup_is_unchecked(tmp_path):
+    source = """
+        import cupy as cp
+        x = cp.zeros(4)
+        x += 1
+        import inflight
+        inflight.setup()
+        with inflight.record() as recording:
+            x += 1
+            x *= 2
+        print([op.source.text for op in recording.unchecked])
+        """
+    output = output_of(tmp_path, source)
+    assert "imported before inflight.setup()" in output
+    assert output.endswith("['x += 1']\n")
+
+
+def test_trace_finds_the_race_in_an_unmodified_script(tmp_path):
+    source = """
+        import cupy as cp
+        a, b = cp.cuda.Stream(non_blocking=True), cp.cuda.Stream(non_blocking=True)
+        with a:
+            x = cp.ones(1000)
+        with b:
+            print(x.sum())
+        """
+    result = python("-m", "inflight", "trace", script(tmp_path, source), "--json", tmp_path / "trace.json")
+    trace = json.loads((tmp_path / "trace.json").read_text())
+    assert result.returncode == 1, result.stderr
+    assert trace["device"]["simulated"] is False
+    assert [(finding["kind"], finding["lines"]) for finding in trace["findings"]] == [("race", [4, 6])]
