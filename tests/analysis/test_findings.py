@@ -218,7 +218,10 @@ def test_one_read_that_holds_back_another_stream_is(streams, x):
 
 @pytest.mark.parametrize("kind", ["hidden-sync", "pageable-copy"])
 def test_each_thread_may_fetch_its_result(streams, x, kind):
+    both_alive = threading.Barrier(2)  # or the second may get the first one's identity
+
     def work(stream):
+        both_alive.wait()
         with stream:
             float(x.sum())
 
@@ -278,3 +281,25 @@ def test_waiting_for_only_the_last_stream_spoils_a_timing(streams):
         return time.perf_counter() - start  # here
 
     expect("timing", program)
+
+
+def test_a_clock_that_starts_behind_running_work():
+    def program():
+        inflight.spin(1)
+        start = time.perf_counter()  # here
+        inflight.spin(0.1)
+        wait_for_all()
+        return time.perf_counter() - start
+
+    assert "the clock starts while" in expect("timing", program)
+
+
+@pytest.mark.parametrize("same_stream", [False, True])
+def test_a_load_matters_only_if_the_kernel_could_have_overlapped(same_stream):
+    script = Script()
+    left = script.stream("left")
+    script.work("long", 1, 10, left)
+    script.call(Kind.COMPILE, "compile fresh", 2, 11)
+    script.work("fresh", 12, 13, left if same_stream else script.stream("right"))
+    kinds = {each.kind for each in analyse(script.trace()).findings}
+    assert ("first-launch" in kinds) != same_stream

@@ -95,7 +95,17 @@ def _library_wait(evidence: Evidence, wait: Op) -> tuple[str, str]:
     )
 
 
-def _synchronous_copy(_: Evidence, copy: Op) -> tuple[str, str]:
+def _synchronous_copy(evidence: Evidence, copy: Op) -> tuple[str, str]:
+    nearby = evidence.ops[max(0, copy.id - _NEARBY) : copy.id + _NEARBY]
+    same_line = [op for op in nearby if op.source == copy.source]
+    if any(op.kind is Kind.KERNEL for op in same_line) and {"upload", "download"} <= {
+        op.name for op in same_line
+    }:
+        return (
+            f"{opening(copy, copy)}, data is uploaded, used and downloaded, and the host waits for it. "
+            f"Numba does that for each NumPy array passed to a kernel. {_IDLE}",
+            "move the data once with `cuda.to_device`, and pass the device array.",
+        )
     return (
         f"{opening(copy, copy)}, the {copy.name} is synchronous, so the host waits for earlier "
         f"work too. {_IDLE}",

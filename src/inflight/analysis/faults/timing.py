@@ -33,12 +33,22 @@ def find(evidence: Evidence) -> list[Finding]:
             inside and stop.kind is Kind.RECORD and not any(evidence.order.before(op, stop) for op in inside)
         ):
             missed.append(Fault((stop, start, inside[-1]), _wrong_stream))
+        elif inside and stop.kind is Kind.TIMER and not (missed and missed[-1].ops[0] is start):
+            missed += _early_start(evidence, work, start, stop)
         if inside:
             cold += (Fault((op, start, stop), _timed_compile) for op in _between(compiles, start, stop))
     return [
         *by_line("timing", evidence, missed),
         *by_line("first-launch", evidence, [*cold, *_stalls(evidence)]),
     ]
+
+
+def _early_start(evidence: Evidence, work: list[Op], start: Op, stop: Op) -> Iterator[Fault]:
+    at = bisect_left(work, start.id, key=lambda op: op.id)
+    if not at or (earlier := work[at - 1]).kind is not Kind.KERNEL or earlier.thread != start.thread:
+        return
+    if evidence.order.before(earlier, stop) and not evidence.order.before(earlier, start):
+        yield Fault((start, stop, earlier), _counts_earlier_work)
 
 
 def _left_running(evidence: Evidence, inside: list[Op], stop: Op) -> Op | None:
@@ -94,11 +104,18 @@ def _stalls(evidence: Evidence) -> Iterator[Fault]:
             (op.kind is Kind.COMPILE or is_slow_first)
             and longest
             and (longest.end or 0) > op.host_start + _STALL_MS
+            and not _follows_anyway(evidence, op, longest)
         ):
             yield Fault((op, longest), _stall)
         if op.kind in WORK:
             seen.add(op.name)
             longest = max(longest or op, op, key=lambda work: work.end or 0)
+
+
+def _follows_anyway(evidence: Evidence, load: Op, running: Op) -> bool:
+    following = evidence.ops[load.id : load.id + _ENDS]
+    launch = next((op for op in following if op.kind is Kind.KERNEL and op.thread == load.thread), None)
+    return launch is not None and evidence.order.before(running, launch)
 
 
 def _no_wait(evidence: Evidence, stop: Op, start: Op, work: Op) -> tuple[str, str]:
@@ -107,6 +124,15 @@ def _no_wait(evidence: Evidence, stop: Op, start: Op, work: Op) -> tuple[str, st
         f"({place(work, stop)}) may "
         f"still be running. The time since {place(start, stop)} covers its launch, but not its work.",
         "to time the work, synchronize just before each of the two readings.",
+    )
+
+
+def _counts_earlier_work(evidence: Evidence, start: Op, stop: Op, work: Op) -> tuple[str, str]:
+    return (
+        f"{opening(start, work)}, the clock starts while {actor(evidence.trace, work)} "
+        f"({place(work, start)}) may still be running. The time until {place(stop, start)} "
+        "includes whatever is left of it.",
+        "synchronize just before this reading too.",
     )
 
 
