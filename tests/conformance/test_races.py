@@ -324,6 +324,18 @@ def a_joined_thread_only_launched(e):
     consume[4, 256, e.numba_b](e.x, e.y)  # race
 
 
+@racy
+def each_thread_has_a_per_thread_stream_of_its_own(e):
+    def launch():
+        with cp.cuda.Stream.ptds:
+            e.x += 1  # race
+
+    for _ in range(2):  # the second is likely to get the first one's ident
+        worker = threading.Thread(target=launch)
+        worker.start()
+        worker.join()
+
+
 @clean
 def a_future_waited(e):
     with ThreadPoolExecutor() as pool:

@@ -27,11 +27,18 @@ def waits(trace: Trace) -> list[Wait]:
     for op in trace.ops:
         queued = ends[op.stream]
         is_full = len(queued) >= _NEARLY_FULL and queued[-_NEARLY_FULL] > op.host_start
-        if op.parent is None and (reason := _reason(trace, op, is_full)):
+        if op.parent is None and not _ends_a_download(trace, op) and (reason := _reason(trace, op, is_full)):
             found.append(Wait(op, reason))
         if op.end is not None:
             queued.append(op.end)
     return found
+
+
+def _ends_a_download(trace: Trace, op: Op) -> bool:
+    """`get` into pageable memory waits in the copy, so the wait that follows it is not a second one."""
+    copy = trace.ops[op.id - 1]
+    is_one_call = op.kind is Kind.SYNC and op.id > 0 and (copy.source, copy.stream) == (op.source, op.stream)
+    return is_one_call and copy.name == "download" and may_stall(copy)
 
 
 def _reason(trace: Trace, op: Op, queue_is_full: bool) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sys
-import threading
 from collections.abc import Callable
 from time import perf_counter_ns
 from typing import Any
@@ -15,6 +14,7 @@ from inflight.gpu.apis import Role
 from inflight.gpu.cupy_kernels import read_signature, short_name
 from inflight.gpu.raw import Capture, Signature
 from inflight.trace.model import Access, Mode, Region
+from inflight.trace.source import thread_key
 
 signatures: dict[tuple[int | None, str], Signature] = {}  # by module and symbol
 _forget_pinned: dict[int, Callable[[], None]] = {}
@@ -87,7 +87,7 @@ def _queue_callback(original: Callable[..., Any], stream: Any, callback: Callabl
     listener, start = tap.listener, tap.position()
     if listener is None:
         return original(stream, callback, arg)
-    issuer = threading.get_ident()
+    issuer = thread_key()
 
     def timed(*args: Any) -> None:
         # The driver call is in the capture by now, although `original` may not have returned yet.

@@ -16,7 +16,7 @@ from inflight.gpu.cupti_session import DRIVER_CALLS
 from inflight.gpu.raw import Call, Capture
 from inflight.gpu.signatures import signature_of
 from inflight.trace.model import MAX_OPS, StreamKind
-from inflight.trace.source import learner_frame, source_at
+from inflight.trace.source import learner_frame, source_at, thread_key
 from inflight.trace.streams import MOST_NAMED, SeenStream, variables_holding
 
 _LEGACY, _PER_THREAD = 1, 2
@@ -70,7 +70,7 @@ class Listener:
         call.start = call.end = perf_counter_ns()
 
     def new_call(self, api: str, entered: int, caller: FrameType | None) -> Call:
-        call = Call(api, threading.get_ident(), None, entered)
+        call = Call(api, thread_key(), None, entered)
         frame = caller and learner_frame(caller)
         if caller and frame:
             place = (frame.f_code, frame.f_lasti)
@@ -151,7 +151,7 @@ class Listener:
         return self.stream_index(handle or (_PER_THREAD if is_per_thread(call.api) else _LEGACY))
 
     def stream_index(self, handle: int) -> int:
-        key = (handle, threading.get_ident() if handle == _PER_THREAD else 0)
+        key = (handle, thread_key() if handle == _PER_THREAD else 0)
         if key not in self._streams:
             streams = self.capture.streams
             if handle in (_LEGACY, _PER_THREAD):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter_ns
@@ -14,6 +13,7 @@ from inflight.access.host import watch
 from inflight.gpu.apis import Role, api_named
 from inflight.gpu.raw import Call, Capture
 from inflight.trace.model import Kind
+from inflight.trace.source import thread_key
 
 if TYPE_CHECKING:
     from inflight.gpu.listener import Listener
@@ -51,11 +51,7 @@ def calls_since(start: int, role: Role, thread: int | None = None) -> Iterator[t
     calls = listener.capture.calls if listener else []
     for index in range(start, len(calls)):
         call = calls[index]
-        if (
-            call.thread == (thread or threading.get_ident())
-            and (api := api_named(call.api))
-            and api.role is role
-        ):
+        if call.thread == (thread or thread_key()) and (api := api_named(call.api)) and api.role is role:
             yield index, call
 
 

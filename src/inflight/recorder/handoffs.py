@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from inflight.recorder.backend import Backend
 from inflight.trace.model import Kind
-from inflight.trace.source import is_learners
+from inflight.trace.source import is_learners, thread_key
 
 
 @contextmanager
@@ -89,7 +89,7 @@ class _Handoffs:
             finally:
                 token = self._signal()
                 for signals in finished:
-                    signals[threading.get_ident()] = token
+                    signals[thread_key()] = token
 
         return run
 
@@ -138,7 +138,7 @@ class _Handoffs:
         return item
 
     def set(self, original: Callable[..., Any], event: threading.Event) -> None:
-        self._signals_of(event)[threading.get_ident()] = self._signal()
+        self._signals_of(event)[thread_key()] = self._signal()
         original(event)
 
     def wait(self, original: Callable[..., Any], event: threading.Event, timeout: float | None = None) -> Any:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Hashable
 
 from inflight.recorder.backend import Backend
 from inflight.trace.model import Access, Kind, Mode
-from inflight.trace.source import learner_frame
+from inflight.trace.source import learner_frame, thread_key
 
 
 class HostAccesses:
@@ -22,7 +21,7 @@ class HostAccesses:
         backend, frame = self._backend, learner_frame()
         if backend.position() != self._position:
             self._noted.clear()
-        key = (access, threading.get_ident(), frame and (frame.f_code, frame.f_lineno))
+        key = (access, thread_key(), frame and (frame.f_code, frame.f_lineno))
         if key not in self._noted:
             now = backend.clock()
             backend.note(

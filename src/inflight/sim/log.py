@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from typing import Any
 
 from inflight.sim.engine import Span
 from inflight.sim.queues import Queue
 from inflight.trace.journal import Journal
 from inflight.trace.model import Device, Kind, StreamKind, Trace
-from inflight.trace.source import learner_source
+from inflight.trace.source import learner_source, thread_key
 from inflight.trace.streams import MOST_NAMED, SeenStream, variables_holding
 
 
@@ -35,7 +34,7 @@ class Log:
             name=name,
             host_start=start - self._began,
             host_end=end - self._began,
-            thread=threading.get_ident(),
+            thread=thread_key(),
             source=fields.pop("source", None) or learner_source(),
             stream=None if queue is None else self.journal.stream(queue, lambda: self._describe(queue)),
             **fields,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import threading
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +12,7 @@ import simpy
 
 from inflight.sim.status import CudaError, Status
 from inflight.trace.model import StreamKind
+from inflight.trace.source import thread_key
 
 LEGACY, PER_THREAD = 1, 2
 
@@ -68,7 +68,9 @@ class Queues:
         if handle in (0, LEGACY):
             return self.legacy
         if handle == PER_THREAD:
-            return self._per_thread.setdefault(threading.get_ident(), Queue(handle, StreamKind.PER_THREAD))
+            return self._per_thread.setdefault(thread_key(), Queue(handle, StreamKind.PER_THREAD))
+        if not isinstance(handle, int):
+            raise TypeError(f"an integer is required, not {type(handle).__name__}: pass `stream.ptr`")
         if handle not in self._created:
             raise CudaError(
                 Status.cudaErrorInvalidResourceHandle,

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import linecache
 import re
 import site
 import sys
 import sysconfig
+import threading
 import traceback
 from collections.abc import Callable
 from functools import cache
@@ -37,6 +39,20 @@ def label_files_with(label: Callable[[str], str]) -> None:
     """Show temporary files, such as a notebook's cells, under names that the learner knows."""
     global _label_file
     _label_file = label
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.key = next(_thread_keys)
+
+
+_thread_keys = itertools.count(1)
+_this_thread = _ThisThread()
+
+
+def thread_key() -> int:
+    """Unlike `threading.get_ident`, never the same for two threads."""
+    return _this_thread.key
 
 
 def file_label(filename: str) -> str:

@@ -95,17 +95,21 @@ def waits_after_each_launch(graph, x, y, batches, stream):
 
 
 @right("07.no_peeking")
-def multiplies_by_the_reciprocal(x, total, stream):
-    steps = lambda: cp.sum(x, out=total), lambda: cp.reciprocal(total, out=total), lambda: x.__imul__(total)
-    return captured(stream, *steps)
+def clips(x, rate, spare, stream):
+    return captured(stream, lambda: cp.clip(rate, 0, None, out=spare), lambda: cp.multiply(spare, x, out=x))
 
 
 @wrong("07.no_peeking", "values")
-def bakes_the_total_in(x, total, stream):
-    number = float(x.sum())
-    return captured(stream, lambda: x.__itruediv__(number))
+def bakes_the_rate_in(x, rate, spare, stream):
+    number = max(float(rate), 0)
+    return captured(stream, lambda: cp.multiply(x, number, out=x))
+
+
+@wrong("07.no_peeking", "temporary")
+def captures_a_temporary(x, rate, spare, stream):
+    return captured(stream, lambda: cp.multiply(x, cp.maximum(rate, 0), out=x))
 
 
 @wrong("07.no_peeking", "error", "transfers are disallowed")
-def asks_whether_it_is_positive(x, total, stream):
-    return captured(stream, lambda: x.sum(out=total) > 0 and x.__itruediv__(total))
+def asks_whether_it_is_positive(x, rate, spare, stream):
+    return captured(stream, lambda: cp.multiply(x, rate if rate > 0 else 0, out=x))

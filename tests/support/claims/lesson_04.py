@@ -42,6 +42,8 @@ def claim_explore(cell):
     assert four < many
     assert "pageable-copy" in kinds(moved(cell, chunks=4, pinned=False))
     assert moved(cell, pinned=True, kernel_ms=0.1).overlap.stage in ("uploads", "downloads")
+    long = moved(cell, kernel_ms=8.0)
+    assert (long.overlap.stage, long.overlap.bound > 7.9) == ("kernels", True)
 
 
 def claim_stage_by_stage(cell):

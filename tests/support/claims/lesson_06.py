@@ -56,5 +56,10 @@ def claim_hand_over(cell):
     assert kinds(cell.recording) == {"default-stream"}
 
 
+def claim_hand_over_mended(cell):
+    assert overlap(*work(cell.recording))
+    assert not cell.recording.findings
+
+
 def claim_cautious(cell):
     assert [(finding.kind, finding.lines) for finding in cell.recording.findings] == [("needless-sync", (7,))]

@@ -11,7 +11,7 @@ def claim_capture(cell):
 
 def claim_replay(cell):
     replayed = cell.variables["replayed"]
-    assert (cell.printed, len(work(replayed))) == ("300.0\n", 100)
+    assert (cell.printed, len(work(replayed))) == ("300.0 after two replays\n", 100)
     assert 2 * span(replayed) < span(cell.variables["one_by_one"])
     assert not replayed.findings
 

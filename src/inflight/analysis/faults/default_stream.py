@@ -118,7 +118,7 @@ def _barrier(evidence: Evidence, barrier: Op, earlier: Op, later: Op) -> tuple[s
             f"{opening(barrier, earlier)}, handing a CuPy array to Numba records an event in "
             "CuPy's current stream. "
             f"That is the default stream, a barrier for blocking streams. {effect}",
-            "launch inside `with stream:` for the same stream, or make the streams non-blocking.",
+            "make it a CuPy stream and launch inside `with stream:`, or use non-blocking streams.",
         )
     return (
         f"{opening(barrier, earlier)}, {actor(trace, barrier)} is a barrier for blocking streams. {effect}",

@@ -15,7 +15,7 @@ from inflight.trace.model import WORK, Finding, Kind, Op, StreamKind
 _IDLE = "Nothing more is launched meanwhile, so the GPU then runs dry."
 _MANY_STEPS = 10
 _NEARBY = 64  # operations after a wait that are tried as the work held back
-_INLINE_BYTES = 65_536  # the driver queues an upload up to this size without blocking
+_INLINE_BYTES = 1024  # a few parameters, which the driver queues without blocking
 
 
 def find(evidence: Evidence) -> list[Finding]:

@@ -53,7 +53,7 @@ def _launch_bound(evidence: Evidence) -> Iterator[Finding]:
     if len(starved) >= _MANY and busiest:
         ops = tuple(sorted(examples[source] for source in busiest))
         story = (
-            f"{len(starved):,} launches give the GPU about "
+            f"{len(starved) + 1:,} launches give the GPU about "
             f"{median(map(_length, starved)) * 1e3:.1f} µs of work each, "
             "which is less than a launch costs the host. The GPU finishes each and waits for the next."
         )
@@ -95,7 +95,7 @@ def _no_room(evidence: Evidence, late: Op, filler: Op) -> tuple[str, str]:
         f"{opening(late, filler)}, {actor(trace, late)} is free to start, but finds no room: the "
         "GPU is full of other "
         f"work, such as {actor(trace, filler)} ({place(filler, late)}). More streams cannot help.",
-        "none is needed if the GPU is doing useful work. To let this kernel in sooner, give its "
-        "stream a higher "
-        "priority, or give the other work fewer or shorter blocks.",
+        "none is needed if the GPU is doing useful work. To let this kernel in sooner, give the other work "
+        "fewer or shorter blocks. If that runs in several waves, a higher priority for this "
+        "stream helps too.",
     )

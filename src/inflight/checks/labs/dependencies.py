@@ -140,9 +140,13 @@ def keep_it_alive(trial: Trial, answer: Callable[..., Any]) -> None:
         spin(1.5, name="use")
         cp.add(array, 0, out=outputs[index])
 
+    fix = (
+        "keep every array until `left` has been made to wait for its last use. "
+        "Your variables are dropped when the function returns, so make `left` wait for `right` before that."
+    )
     try:
         # In a pool of its own, which block is reused does not depend on what the notebook did before.
-        with cp.cuda.using_allocator(pool.malloc), trial.traced():
+        with cp.cuda.using_allocator(pool.malloc), trial.traced(fix=fix):
             answer(make, use, trial.size, left, right)
             with left:
                 later_arrays = [cp.ones(1000, np.float32) for _ in range(trial.size)]

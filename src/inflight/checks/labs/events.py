@@ -66,11 +66,11 @@ def time_one_stage(trial: Trial, answer: Callable[..., Any]) -> None:
             "wrong-stream",
             "The stages run in `stream`, and an event in another stream does not wait for them.",
         )
+    if stop.id < start.id:
+        trial.fail("wrong-interval", "The events are the wrong way round: pass the earlier one first.")
     if (between := timed[-1].launches(launches)) != [launches[which]]:
         found = ", ".join(f"`{op.name}`" for op in between) or "nothing"
-        trial.fail(
-            "wrong-interval", f"Between your two events lies {found}, where `{names[which]}` alone should."
-        )
+        trial.fail("wrong-interval", f"Your events enclose {found}. Only `{names[which]}` belongs there.")
     _expect_queued_before_any_wait(trial, launches[-1])
 
 
@@ -83,8 +83,8 @@ def time_one_stage(trial: Trial, answer: Callable[..., Any]) -> None:
     hints=(
         "The download needs the result of `first`. What else does it wait for, where it stands now?",
         "Put an event between the two kernels, and download in another stream once that event is reached.",
-        "`ready = stream.record()` after `first()`. After `second()`: `side.wait_event(ready)`, the download "
-        "in `side` with `blocking=False`, `chore()`, and at last `side.synchronize()`.",
+        "`ready = stream.record()` after `first()`. After `second()`: `ready.synchronize()`, the download "
+        "in a new stream with `blocking=False`, `chore()`, and at last a wait for that stream.",
     ),
 )
 def three_at_once(trial: Trial, answer: Callable[..., Any]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from inflight.analysis.wording import place, quote
 from inflight.checks.exercise import exercise
 from inflight.checks.trial import Trial
 from inflight.recorder.timed import spin
@@ -27,9 +28,9 @@ def _expect_all_captured(trial: Trial, *names: str) -> None:
         if op.name in names and op.replay is None:
             trial.fail(
                 "not-captured",
-                f"`{op.name}` ran at once instead of being captured. Only work in a capturing "
-                "stream goes into "
-                "the graph, so make that stream current.",
+                f"`{op.name}` ran at once instead of being captured. It must be called after "
+                "`begin_capture()`, "
+                "while the capturing stream is current. It needs no warm-up here.",
             )
 
 
@@ -125,7 +126,9 @@ def new_inputs(trial: Trial, answer: Callable[..., Any]) -> None:
         graph = stream.end_capture()
     with trial.traced(fix="do the copies and the launch in `stream`, which keeps them in order."):
         results = answer(graph, x, y, batches, stream)
-    trial.expect_values("The results", results, 3 * values)
+    if isinstance(results, list) and len(results) > 1 and all(result is y for result in results):
+        trial.fail("values", "Every entry of the list is the same array, `y`, which each replay overwrites.")
+    trial.expect_values("The list of results", results, 3 * values)
     if len(trial.named("model")) != trial.size:
         trial.fail(
             "not-captured", "The values are right, but the graph should be launched once for each batch."
@@ -135,27 +138,36 @@ def new_inputs(trial: Trial, answer: Callable[..., Any]) -> None:
 
 @exercise(
     "07.no_peeking",
-    parameters="x, total, stream",
+    parameters="x, rate, spare, stream",
     sizes=(1000, 3, 20_000),
-    why_right="The total stays on the GPU, so it is worked out afresh in every replay.",
+    why_right="The decision is made on the GPU, afresh in every replay, and in memory that stays "
+    "the graph's.",
     hints=(
         "During a capture nothing runs. What could `float` possibly return?",
-        "Working the total out before the capture does not help: the graph would divide by that one number "
-        "for ever. It has to be a part of the graph.",
-        "`x.sum(out=total)`, then `x /= total`.",
+        "Reading `rate` before the capture does not help: the graph would use that one number for ever. "
+        "The choice between `rate` and 0 has to be a kernel in the graph.",
+        "`cp.maximum(rate, 0, out=spare)`, then `x *= spare`.",
     ),
 )
 def no_peeking(trial: Trial, answer: Callable[..., Any]) -> None:
     import cupy as cp
 
-    values, later = trial.numbers(), trial.numbers(low=2, high=5)
-    x, total, stream = cp.asarray(values), cp.zeros((), np.float32), trial.stream()
-    replacement = cp.asarray(later)
+    values, later = trial.numbers(), trial.random.uniform(2, 3) * (-1 if trial.size == 3 else 1)
+    x, stream = cp.asarray(values), trial.stream()
+    rate, spare = cp.ones((), np.float32), cp.zeros((), np.float32)
     with trial.traced():
-        graph = answer(x, total, stream)
+        graph = answer(x, rate, spare, stream)
         with stream:
-            cp.copyto(x, replacement)
+            rate.fill(later)
         _replay(trial, graph, stream)
-    trial.expect_values(
-        "With new numbers in it, and after the graph has run, `x`", x, later / later.sum(dtype=float)
-    )
+    what = f"With `rate` changed to {later:.3g}, and after {_REPLAYS} launches, `x`"
+    trial.expect_values(what, x, values * max(later, 0) ** _REPLAYS)
+    given = {array.data.ptr for array in (x, rate, spare)}
+    for op in trial.work:
+        if any(access.region.address not in given for access in op.accesses):
+            trial.fail(
+                "temporary",
+                f"The values are right, but {place(op)} makes an array that has gone back to the "
+                "pool, and every "
+                f"replay still writes there. Use `out=spare`.\n    {quote(op)}",
+            )

@@ -163,7 +163,9 @@ def some_columns(trial: Trial, answer: Callable[..., Any]) -> None:
     values = trial.numbers(trial.size, trial.size + 5)
     first, count = int(trial.random.integers(1, 4)), trial.size // 2
     image, stream = trial.pinned(values), trial.stream()
-    with trial.traced(fix="queue the copy in `stream`."):
+    with trial.traced(
+        fix="queue the copy in `stream`, into an array from `cp.empty`: `cp.zeros` is work too."
+    ):
         result = answer(image, first, count, stream)
         trial.expect_type("The result", result, cp.ndarray, "a CuPy array")
         with stream:
@@ -171,14 +173,14 @@ def some_columns(trial: Trial, answer: Callable[..., Any]) -> None:
     trial.expect_values("The result", used, values[:, first : first + count])
     trial.expect_no_wait("The caller will use the result in `stream`, so nobody has to wait.")
     uploads = trial.named("upload")
-    direct = len(uploads) == 1 and len(uploads[0].accesses) == 2
-    if not direct or not uploads[0].transfer or uploads[0].transfer.nbytes != used.nbytes:
+    sent = sum(op.transfer.nbytes for op in uploads if op.transfer)
+    if len(uploads) != 1 or sent != used.nbytes:
         trial.fail(
             "wrong-copy",
-            "The values are right, but this should be one copy, of those columns alone, straight "
-            "from `image`. "
-            f"Yours made {len(uploads)}, of "
-            f"{sum(op.transfer.nbytes for op in uploads if op.transfer):,} bytes "
-            f"for {used.nbytes:,} that are "
-            f"wanted{'' if direct or len(uploads) != 1 else ', gathered on the host'}.",
+            f"The values are right, but one copy of {used.nbytes:,} bytes would do. "
+            f"Yours made {len(uploads)}, of {sent:,} bytes in all.",
+        )
+    if len(uploads[0].accesses) < 2:  # its source is not `image`
+        trial.fail(
+            "wrong-copy", "The values are right, but the columns were gathered on the host. Use a 2D copy."
         )

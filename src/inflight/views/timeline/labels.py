@@ -44,7 +44,9 @@ def draw(scene: Scene, layout: Layout, bars: list[Bar]) -> None:
         if len(scene.labels) >= limit:
             break
         widest = max(family, key=lambda bar: bar.box.width)
-        if _inside(scene, widest, _texts(widest.look, widest.ops, layout.home_file)[:1]):
+        # A line of another cell is not worth a callout, where the name alone fits.
+        is_local = all(op.source and op.source.file == layout.home_file for op in widest.ops)
+        if _inside(scene, widest, _texts(widest.look, widest.ops, layout.home_file)[: 1 if is_local else 2]):
             named.add(id(widest))
         elif _outside(scene, layout, family, bars) and len(family) == 1:
             named_outside.add(id(widest))

@@ -66,7 +66,8 @@ class Layout:
 
         racing = [self.owner(trace.ops[op]) for finding in self.races for op in finding.ops]
         threads = _fold({op.thread for op in self.calls} | {0}, [0], _MAX_HOST_LANES)
-        used = [*self.work, *self.allocations, *(op for edge in self.edges for op in edge[:2])]
+        records = (op for op in self.calls if op.kind is Kind.RECORD and not op.implicit)
+        used = [*self.work, *records, *self.allocations, *(op for edge in self.edges for op in edge[:2])]
         # Streams in a race keep a lane of their own, and so do those that a zoom looks at.
         visible = (op for op in self.work if self.shows(op.start or 0, op.end or 0))
         favoured = [op.stream for op in (*racing, *visible) if op.stream is not None]
