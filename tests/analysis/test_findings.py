@@ -239,7 +239,7 @@ def test_only_a_large_pageable_upload_blocks(streams, x):
     large = on_device(np.ones(100_000))
 
     def program():
-        x.set(np.ones(x.shape), streams[0])
+        x[:100].set(np.ones(100), streams[0])
         large.set(np.ones(large.shape), streams[0])  # here
         inflight.spin(1, streams[0])
 

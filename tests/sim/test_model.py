@@ -144,7 +144,7 @@ def test_timed_work_refuses_bad_lengths(call, message):
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
 def test_the_simulator_survives_an_interrupt_at_any_moment(tmp_path):
     source = """
-        import signal
+        import signal, sys
         import inflight
         inflight.setup()
         import cupy as cp
@@ -155,8 +155,9 @@ def test_the_simulator_survives_an_interrupt_at_any_moment(tmp_path):
             try:
                 with inflight.record():
                     signal.setitimer(signal.ITIMER_REAL, 0.002 + trial / 7919)
-                    while True:
+                    for _ in range(20_000):
                         x = x + 1
+                    print("an interrupt was lost or late", file=sys.stderr)
             except KeyboardInterrupt:
                 pass
             with inflight.record():

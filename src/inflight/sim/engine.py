@@ -75,7 +75,9 @@ class Engine:
                         max(earliest - self.now, 0 if gapless else self.profile.work_gap_us / 1e3)
                     )
                     yield from steps
-            except (Exception, KeyboardInterrupt) as fault:
+            except KeyboardInterrupt:
+                interrupts.pass_on()
+            except Exception as fault:
                 self._fault = self._fault or fault
             done.succeed(self.now)
 

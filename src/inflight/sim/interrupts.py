@@ -20,6 +20,11 @@ def _hold(_number: int, frame: Any) -> None:
     _held.append(frame)
 
 
+def pass_on() -> None:
+    """An interrupt that was let through and caught. It is raised again at the end of the call."""
+    _held.append(None)
+
+
 @contextmanager
 def held_back() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread() or not callable(_signal.getsignal(_SIGINT)):
