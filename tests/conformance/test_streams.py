@@ -1,5 +1,7 @@
 """Which kernels run side by side. The expected answers were measured on an H100."""
 
+import gc
+
 import cupy as cp
 import pytest
 from numba import cuda
@@ -18,6 +20,14 @@ SERIAL_PAIRS = {
     ("per_thread", "per_thread"),
 }
 SLACK_MS = 0.01  # timestamps of back-to-back kernels may cross by a microsecond
+
+
+@pytest.fixture(autouse=True)
+def no_garbage_collection():
+    """A collection between two launches takes long, and may free memory, which waits for the device."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def overlapped(first, second):

@@ -31,6 +31,9 @@ class _Decoder:
         self.activities = by_correlation(capture.activities)
         self.host_visible = set(capture.host_visible)
         self.first_gpu = min((found[0].device for found in self.activities.values()), default=0)
+        # The first callback does one-time work while the GPU is still idle, so it can be cut out exactly.
+        self.first = capture.calls[0] if capture.calls else None
+        self.origin = capture.began + (self.first.start - self.first.entered if self.first else 0)
         self.op_ids: dict[int, int] = {}  # by the index of the call
         self.events: dict[int, tuple[object, bool]] = {}  # handle: (identity, whether a library's own)
 
@@ -50,7 +53,7 @@ class _Decoder:
         return self.journal.finish(self._ms(self.capture.ended))
 
     def _ms(self, nanoseconds: int) -> float:
-        return (nanoseconds - self.capture.began) / 1e6
+        return (nanoseconds - self.origin) / 1e6
 
     def _add(self, call: Call, fields: dict[str, Any]) -> int:
         """`fields` override what the call itself says."""
@@ -58,7 +61,7 @@ class _Decoder:
         own = {
             "host_start": self._ms(call.start),
             "host_end": self._ms(call.end),
-            "overhead": (call.start - call.entered) / 1e6,
+            "overhead": 0.0 if call is self.first else (call.start - call.entered) / 1e6,
             "source": None if call.source is None else self.capture.sources[call.source],
             "stream": None if stream is None else self.journal.stream(stream, lambda: streams[stream]),
         }

@@ -25,11 +25,12 @@ graphs: dict[int, Capture] = {}  # by the handle of the executable graph
 
 def note(kind: Kind, name: str, start: int, end: int) -> Call | None:
     """Add something that the host did."""
-    if listener is None:
+    active = listener  # another thread may end the recording meanwhile
+    if active is None:
         return None
-    call = listener.new_call(kind, start, sys._getframe(1))
-    call.name, call.start, call.end, call.parent = name, start, end, listener.state.parent
-    listener.keep(call)
+    call = active.new_call(kind, start, sys._getframe(1))
+    call.name, call.start, call.end, call.parent = name, start, end, active.state.parent
+    active.keep(call)
     return call
 
 
@@ -43,12 +44,12 @@ def compiling(name: str) -> Iterator[None]:
 
 
 def position() -> int:
-    return len(listener.capture.calls) if listener else 0
+    return len(active.capture.calls) if (active := listener) else 0
 
 
 def calls_since(start: int, role: Role, thread: int | None = None) -> Iterator[tuple[int, Call]]:
     """One thread's calls of one role from a `position()` on, with their indices."""
-    calls = listener.capture.calls if listener else []
+    calls = active.capture.calls if (active := listener) else []
     for index in range(start, len(calls)):
         call = calls[index]
         if call.thread == (thread or thread_key()) and (api := api_named(call.api)) and api.role is role:

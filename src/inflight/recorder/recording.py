@@ -12,6 +12,7 @@ from inflight.recorder import session
 from inflight.recorder.handoffs import following_threads
 from inflight.recorder.host_accesses import HostAccesses
 from inflight.trace.model import Trace
+from inflight.trace.streams import names_read_ahead
 
 _one_at_a_time = threading.Lock()
 _PATIENCE_SECONDS = 60  # JupyterLab runs a slider's redraw on its own thread, perhaps beside a cell
@@ -23,7 +24,7 @@ def recording(deliver: Callable[[Trace], None], *, races: bool = True) -> Iterat
     """Trace the block. `deliver` gets the trace at its end, also when the block raised."""
     backend = session.backend()
     watching = observing(HostAccesses(backend).report) if races else nullcontext()
-    with _exclusively(), watching, following_threads(backend):
+    with _exclusively(), watching, following_threads(backend), names_read_ahead():
         if backend.abandon_captures():
             raise _unfinished_capture("began")
         if races:

@@ -63,7 +63,7 @@ class Simulator:
         return bool(captures)
 
     def position(self) -> int | None:
-        return len(self._host.log.journal.ops) if self._host.log else None
+        return len(log.journal.ops) if (log := self._host.log) else None
 
     def clock(self) -> float:
         return self._host.clock()

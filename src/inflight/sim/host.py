@@ -96,4 +96,4 @@ class Host:
                 return None
             return self.log.add(kind, name, start, end, parent=callback.op, **fields)
         with self._lock:
-            return self.log.add(kind, name, start, end, **fields) if self.log else None
+            return log.add(kind, name, start, end, **fields) if (log := self.log) else None

@@ -65,7 +65,20 @@ def _is_library_file(filename: str, module: str) -> bool:
         filename.startswith((*_LIBRARY_FOLDERS, "<frozen"))
         or module.partition(".")[0] in _LIBRARIES
         or bool(_INSTALLED.search(filename))
+        or _is_installed_elsewhere(filename, module)
     )
+
+
+def _is_installed_elsewhere(filename: str, module: str) -> bool:
+    """A package that `pip install --target` put in a folder of any name has a .dist-info beside it."""
+    path = Path(filename)
+    depth = module.count(".") + (path.stem == "__init__")
+    return 0 < depth < len(path.parents) and path.is_absolute() and _holds_packages(path.parents[depth])
+
+
+@cache
+def _holds_packages(folder: Path) -> bool:
+    return any(folder.glob("*.dist-info"))
 
 
 def is_learners(frame: FrameType) -> bool:

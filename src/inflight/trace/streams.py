@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -14,6 +15,7 @@ _STREAM_CLASSES = frozenset({"Stream", "ExternalStream"})
 MOST_NAMED = 64  # a picture has no room for more names, and each costs a search
 
 _given: WeakValueDictionary[str, Any] = WeakValueDictionary()
+_known: dict[int, list[str]] = {}
 
 
 class SeenStream(NamedTuple):
@@ -34,27 +36,43 @@ def call_stream(name: str, stream: Any) -> None:
     _given[name] = stream
 
 
+@contextmanager
+def names_read_ahead() -> Iterator[None]:
+    """Search the learner's globals now. A notebook has many, and a search in mid-recording would show."""
+    frame = learner_frame()
+    _known.update(_streams_in([frame.f_globals.copy()] if frame else []))
+    try:
+        yield
+    finally:
+        _known.clear()
+
+
 def variables_holding(handle: int) -> list[str]:
-    """The learner's expressions for a stream, best first: `streams[2]` says more than a loop's `s`."""
-    items = [name for name, stream in list(_given.items()) if stream_handle(stream) == handle]
-    names: list[str] = []
-    for scope in _scopes():
+    """The learner's expressions for a stream, best first."""
+    given = [name for name, stream in list(_given.items()) if stream_handle(stream) == handle]
+    return given or _known.get(handle) or _streams_in(_scopes()).get(handle, [])
+
+
+def _streams_in(scopes: Iterable[dict[str, Any]]) -> dict[int, list[str]]:
+    """Items come first, as `streams[2]` says more than a loop's `s`."""
+    items: list[tuple[str, Any]] = []
+    names: list[tuple[str, Any]] = []
+    for scope in scopes:
         for name, value in scope.items():
-            if type(value).__name__ in _STREAM_CLASSES:
-                if _is_stream(value, handle) and not name.startswith("_"):
-                    names.append(name)
+            if type(value).__name__ in _STREAM_CLASSES and name[0].isalpha():
+                names.append((name, value))
             elif type(value) in (list, tuple, dict) and len(value) <= MOST_NAMED and name[0].isalpha():
                 pairs = value.items() if isinstance(value, dict) else enumerate(value)
-                items += (f"{name}[{key!r}]" for key, item in pairs if _is_stream(item, handle))
-    return list(dict.fromkeys(items + names))
-
-
-def _is_stream(value: Any, handle: int) -> bool:
-    return (
-        type(value).__name__ in _STREAM_CLASSES
-        and hasattr(value, "__cuda_stream__")
-        and stream_handle(value) == handle
-    )
+                items += (
+                    (f"{name}[{key!r}]", item)
+                    for key, item in pairs
+                    if type(item).__name__ in _STREAM_CLASSES
+                )
+    found: dict[int, dict[str, None]] = {}
+    for expression, stream in items + names:
+        if hasattr(stream, "__cuda_stream__"):
+            found.setdefault(stream_handle(stream), {})[expression] = None
+    return {handle: list(expressions) for handle, expressions in found.items()}
 
 
 def _scopes() -> Iterator[dict[str, Any]]:

@@ -55,6 +55,7 @@ def claim_free(cell):
 
 
 def claim_explore(cell):
+    assert not cell.explorer.recording.findings
     every_step, every_fourth, once = (span(moved(cell, look_every=every)) for every in (1, 4, 24))
     assert every_step - every_fourth > every_fourth - once > 0
     polling = moved(cell, look_every=1, how="poll")

@@ -31,22 +31,23 @@ def claim_piped(cell):
     serial, piped = cell.variables["serial"], cell.variables["piped"]
     assert is_clean(piped)
     assert np.all(cell.variables["result"] == 2)
-    assert span(piped) < span(serial)
+    assert piped.duration < 0.8 * serial.duration
     assert any(overlap(up, kernel) for up in work(piped, "upload") for kernel in work(piped, "compute"))
     assert piped.overlap.bound <= piped.overlap.achieved < piped.overlap.serial
 
 
 def claim_explore(cell):
-    one, four, many = (span(moved(cell, chunks=chunks)) for chunks in (1, 4, 128))
+    one, four, many = (span(moved(cell, chunks=chunks)) for chunks in (1, 4, 256))
     assert four < one
     assert four < many
     assert "pageable-copy" in kinds(moved(cell, chunks=4, pinned=False))
     assert moved(cell, pinned=True, kernel_ms=0.1).overlap.stage in ("uploads", "downloads")
-    long = moved(cell, kernel_ms=8.0)
-    assert (long.overlap.stage, long.overlap.bound > 7.9) == ("kernels", True)
+    long = moved(cell, kernel_ms=12.0)
+    assert (long.overlap.stage, long.overlap.bound > 11.9) == ("kernels", True)
 
 
 def claim_stage_by_stage(cell):
+    assert cell.recording.duration > cell.variables["piped"].duration
     first_kernel = min(op.start for op in work(cell.recording, "compute"))
     assert sum(upload.end <= first_kernel + 0.01 for upload in work(cell.recording, "upload")) >= 4
 

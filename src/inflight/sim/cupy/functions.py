@@ -142,7 +142,13 @@ def bincount(x: Any, weights: Any = None, minlength: int | None = None) -> Any:
     if (_ours(x) < 0).any():
         raise ValueError("The first argument of bincount must be non-negative")
     size = builtins.max(int(x.max()) + 1, minlength or 0)
-    return compute("bincount", lambda values: np.bincount(values, minlength=size), [x._view], (size,))
+    return compute(
+        "bincount",
+        lambda values: np.bincount(values, minlength=size),
+        [x._view],
+        (size,),
+        unchecked=unchecked.FOREIGN_KERNEL,
+    )
 
 
 def where(condition: Any, x: Any = None, y: Any = None) -> Any:
