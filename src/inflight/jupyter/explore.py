@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import threading
+import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from html import escape
@@ -15,11 +16,13 @@ from IPython.display import display
 
 from inflight.analysis.findings import analyse
 from inflight.jupyter.controls import controls_for, labelled
+from inflight.recorder import session
 from inflight.recorder.recording import recording
 from inflight.trace.model import Kind
 from inflight.trace.source import describe_error
 from inflight.views.recording import Recording
 
+_SETTLE_SECONDS = 0.02  # Jupyter's thread is still sending the controls' news, and would hold up launches
 _MOST_PRINTED = 4000
 _ONE_OFF = (Kind.COMPILE, Kind.ALLOC)
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -78,6 +81,8 @@ class Explorer:
                 self._drawing.release()
 
     def _run(self) -> None:
+        if not session.backend().device.simulated:
+            time.sleep(_SETTLE_SECONDS)
         values = {name: control.value for name, control in self.controls.items()}
         self.recording, self.error, printed = None, None, io.StringIO()
         try:
