@@ -52,3 +52,7 @@ def test_numbas_arguments_lie_where_the_decoder_looks():
     layout = ask("argument_layout")
     assert layout["arrays"] == [["table", 2, 5, 9], ["pair", 4, 14, 16], ["out", 4, 24, 26]]
     assert len(layout["sizes"]) == 27
+
+
+def test_the_real_numba_cuda_does_not_confuse_the_analysis_of_kernels():
+    assert ask("uses_with_casts") == {name: ["read", True] for name in "abcd"} | {"out": ["write", True]}

@@ -37,7 +37,12 @@ def test_the_hook_does_nothing_without_a_simulated_parent():
 
 def test_other_site_hooks_still_run_once_even_behind_a_second_installation(tmp_path):
     script(tmp_path, "print('mine')", "sitecustomize.py")
-    path = os.pathsep.join(map(str, [HOOK, shutil.copytree(HOOK, tmp_path / "second"), tmp_path]))
+    path = os.pathsep.join(
+        map(
+            str,
+            [HOOK, shutil.copytree(HOOK, tmp_path / "second"), tmp_path, os.environ.get("PYTHONPATH", "")],
+        )
+    )
     result = python("-c", IS_HOOKED, PYTHONPATH=path, **{install.INHERITED_PROFILE: "h100"})
     assert (result.stdout, result.stderr) == ("mine\nTrue\n", "")
 

@@ -107,5 +107,22 @@ def argument_layout(_):
     }
 
 
+def uses_with_casts(_):
+    import math
+
+    import numba
+    import numpy as np
+    from numba import cuda
+    from numba.cuda import float64, grid
+
+    from inflight.access.kernels import kernel_uses
+
+    def kernel(a, b, c, d, out):
+        i = grid(1)
+        out[i] = np.float32(a[i]) + numba.float32(b[i]) + float64(c[i]) + math.sqrt(d[cuda.grid(1)])
+
+    return kernel_uses(kernel)
+
+
 if __name__ == "__main__":
     print(json.dumps(globals()[sys.argv[1]](sys.argv[2:])))

@@ -62,9 +62,11 @@ def _of_object(thing: Any) -> Value:
         return Value()
     if isinstance(thing, ModuleType) and f"{thing.__name__}.".startswith(f"{_CUDA}."):
         return _of_cuda(thing.__name__[len(_CUDA) + 1 :])
-    for name, member in getattr(sys.modules.get(_CUDA), "__dict__", {}).items():
-        if member is thing and not is_integer_cast(thing):  # from numba.cuda import grid
-            return _of_cuda(name)
+    # The real numba.cuda also holds what it imports, such as NumPy and the types of casts.
+    if not (isinstance(thing, ModuleType) or takes_scalars(Value(known=thing), 1)):
+        for name, member in getattr(sys.modules.get(_CUDA), "__dict__", {}).items():
+            if member is thing:  # from numba.cuda import grid
+                return _of_cuda(name)
     return Value(known=thing)
 
 
