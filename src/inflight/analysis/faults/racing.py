@@ -59,10 +59,10 @@ def _explain(trace: Trace, race: Race) -> tuple[str, str]:
     fix = _fix(trace, first, second)
     if not race.certain:
         return (
-            story + "Nothing orders the two, and the trace cannot tell whether they touch the same elements.",
+            story + "Nothing orders them, and the trace cannot tell whether they touch the same elements.",
             f"if they work on different parts, pass each its own slice. Otherwise, {fix}",
         )
-    story += "Nothing orders the two, so the result depends on timing, even if it was right this time."
+    story += "Nothing orders them, so the result depends on timing, even if it was right this time."
     if failed := _failed_wait(trace, first, second):
         story += f" {failed[0]}"
         fix = failed[1]

@@ -1,0 +1,26 @@
+"""What users may rely on. The files here are only ever added to."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import inflight
+from inflight.checks.labs import EXERCISES
+
+HERE = Path(__file__).parent
+
+
+def test_public_names_and_exercises_are_still_there():
+    surface = json.loads((HERE / "surface.json").read_text(encoding="utf-8"))
+    assert [name for name in surface["names"] if not hasattr(inflight, name)] == []
+    assert {id: list(EXERCISES[id].parameters) for id in surface["exercises"]} == surface["exercises"]
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("format_*.json")), ids=lambda path: path.stem)
+def test_a_stored_trace_opens_whole(path):
+    stored, recording = json.loads(path.read_text(encoding="utf-8")), inflight.load(path)
+    assert [(op.kind, op.name) for op in recording.ops] == [(op["kind"], op["name"]) for op in stored["ops"]]
+    assert [len(op.accesses) for op in recording.ops] == [len(op.get("accesses", ())) for op in stored["ops"]]
+    assert [f.message for f in recording.findings] == [f["message"] for f in stored["findings"]]
+    assert recording.png().startswith(b"\x89PNG")
