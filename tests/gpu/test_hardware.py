@@ -40,6 +40,7 @@ def test_setting_up_and_recording_create_no_context_and_then_bad_input_is_surviv
         attempt(lambda: 1 / 0)
 
         def launch_until_interrupted():
+            signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
             signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
             signal.setitimer(signal.ITIMER_REAL, 0.05)
             for _ in range(500):

@@ -149,6 +149,7 @@ def test_the_simulator_survives_an_interrupt_at_any_moment(tmp_path):
         inflight.setup()
         import cupy as cp
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
         signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
         x = cp.zeros(3)
         for trial in range(40):
