@@ -2,18 +2,21 @@
 
     python benchmarks/pipelines.py
 
-The bound is the slowest of the three stages, timed with both copy directions busy.
+The bound is the slowest of the three stages, timed with both copy directions busy. A shared link's speed
+drifts, so a pipeline and its bound take turns.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import nbformat
+from tables import print_header, print_row
 
 import inflight
 from inflight.recorder import session
@@ -21,7 +24,9 @@ from inflight.recorder import session
 ROOT = Path(__file__).parents[1]
 ELEMENTS = 1 << 26  # 256 MiB
 KERNEL_SHARE = 0.9  # of one copy direction's time
-STREAMS = 4
+CHUNKS, STREAMS = (16, 32, 64, 128), (4, 8)
+
+Run = Callable[[], object]
 
 
 def run_cells(notebook: str, ids: tuple[str, ...], names: dict[str, Any]) -> None:
@@ -31,56 +36,65 @@ def run_cells(notebook: str, ids: tuple[str, ...], names: dict[str, Any]) -> Non
         exec(cells[id], names)
 
 
+def milliseconds(*runs: Run) -> list[float]:
+    """The median time of each, until the device is idle."""
+    import cupy as cp
+
+    def once(run: Run) -> float:
+        start = inflight.clock()
+        run()
+        cp.cuda.runtime.deviceSynchronize()
+        return inflight.clock() - start
+
+    cp.cuda.runtime.deviceSynchronize()
+    rounds = [list(map(once, runs)) for _ in range(2 if session.backend().device.simulated else 16)]
+    return [median(times) for times in zip(*rounds[1:], strict=True)]
+
+
 def main() -> None:
     inflight.setup()
     import cupy as cp
     import cupyx
 
-    chosen = session.backend().device  # not from a recording, which would attach the tracer to the driver
-    device = cp.cuda.Device()
-
-    def milliseconds(run: Callable[[], object]) -> float:
-        times = []
-        for _ in range(2 if chosen.simulated else 16):
-            device.synchronize()
-            start = inflight.clock()
-            run()
-            device.synchronize()
-            times.append(inflight.clock() - start)
-        return median(times[1:])
-
     source, result = (cupyx.zeros_pinned(ELEMENTS, cp.float32) for _ in range(2))
     x, other = (cp.zeros(ELEMENTS, cp.float32) for _ in range(2))
-    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(STREAMS)]
-    course: dict[str, Any] = {"inflight": inflight, "cp": cp, "device": device, "streams": streams}
+    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(max(STREAMS))]
+    course: dict[str, Any] = {"inflight": inflight, "cp": cp, "device": cp.cuda.Device(), "streams": streams}
     course |= {"n": ELEMENTS, "x": x, "source": source, "result": result}
     run_cells("notebooks/04_copies_and_pipelines.ipynb", ("process", "pipeline"), course)
     run_cells("solutions/13_capstone.ipynb", ("live-solution",), course)
 
-    def both_directions() -> None:
-        x.set(source, stream=streams[0])
-        other.get(stream=streams[1], out=result, blocking=False)
-
-    copies = milliseconds(both_directions)
-    spin_ms = KERNEL_SHARE * milliseconds(lambda: x.set(source))
+    (upload_ms,) = milliseconds(lambda: x.set(source))
+    spin_ms = KERNEL_SHARE * upload_ms
     process = partial(course["process"], kernel_ms=spin_ms)
-    kernels = milliseconds(lambda: process(x))
+    (kernels_ms,) = milliseconds(lambda: process(x))
 
-    def lesson(chunks: int) -> float:
-        return milliseconds(lambda: course["pipeline"](chunks, STREAMS, source, spin_ms))
+    def both_directions(size: int) -> None:
+        """Over the first `size` elements, as often as makes up the whole."""
+        for _ in range(ELEMENTS // size):
+            x[:size].set(source[:size], stream=streams[0])
+            other[:size].get(stream=streams[1], out=result[:size], blocking=False)
 
-    def capstone(chunks: int) -> float:
-        arrays = (array.reshape(chunks, -1)[:STREAMS] for array in (source, x, result))
-        slots = list(zip(*arrays, strict=True))
+    def lesson(chunks: int, lanes: int) -> tuple[Run, int]:
+        return partial(course["pipeline"], chunks, lanes, source, spin_ms), ELEMENTS
+
+    def capstone(chunks: int, lanes: int) -> tuple[Run, int]:
+        """It reuses a few buffers, which the CPU's cache can hold. So must its bound."""
+        slots = list(zip(*(array.reshape(chunks, -1)[:lanes] for array in (source, x, result)), strict=True))
         # Loading and saving are the caller's work, and no stage of the bound.
-        return milliseconds(lambda: course["live"](chunks, lambda *_: None, process, lambda *_: None, slots))
+        run = partial(course["live"], chunks, lambda *_: None, process, lambda *_: None, slots)
+        return run, ELEMENTS // chunks * lanes
 
-    print(f"\n{chosen.label}: copies {copies:.2f} ms, kernels {kernels:.2f} ms\n")
-    print("| Pipeline | Chunks | ms | Of the bound |\n|---|---|---|---|")
-    for name, measure in (("Lesson 04", lesson), ("Capstone", capstone)):
-        for chunks in (16, 32, 64, 128):
-            taken = measure(chunks)
-            print(f"| {name} | {chunks} | {taken:.2f} | {max(copies, kernels) / taken:.1%} |", flush=True)
+    # Not from a recording, which would attach the tracer to the driver.
+    print(f"\n{session.backend().device.label}: upload {upload_ms:.2f} ms, kernels {kernels_ms:.2f} ms")
+    print_header("Pipeline", "Streams", "Chunks", "Bound (ms)", "Taken (ms)", "Of the bound")
+    for (name, build), lanes, chunks in product(
+        {"Lesson 04": lesson, "Capstone": capstone}.items(), STREAMS, CHUNKS
+    ):
+        run, size = build(chunks, lanes)
+        copies_ms, taken = milliseconds(partial(both_directions, size), run)
+        bound = max(copies_ms, kernels_ms)
+        print_row(name, str(lanes), str(chunks), f"{bound:.2f}", f"{taken:.2f}", f"{bound / taken:.1%}")
 
 
 if __name__ == "__main__":
