@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 
 from tables import print_header, print_row, verdict
 
-LAUNCHES, ROUNDS = 10_000, 11
+LAUNCHES, ROUNDS = 10_000, 7
 CUPY, TORCH = "CuPy, `x += 1`", "PyTorch, `x += 1`"
 
 Loop = Callable[[], None]
@@ -93,17 +93,26 @@ def ours() -> object:
             x + 1
         wait()
 
+    pieces = list(cp.zeros((LAUNCHES, 256), cp.float32))
+
+    def never_repeating() -> None:
+        for piece in pieces:
+            piece += 1
+        wait()
+
     def in_numba() -> None:
         for _ in range(LAUNCHES):
             add_one[2, 128](y)
         wait()
 
-    loops = {CUPY: partial(adding_one, x, wait), "CuPy, `x + 1`": allocating, "Numba": in_numba}
+    loops = {CUPY: partial(adding_one, x, wait), "CuPy, `x + 1`": allocating}
+    loops |= {"CuPy, another array each time": never_repeating, "Numba": in_numba}
     return under_inflight(loops) | {"device": device.name}
 
 
 def mocked() -> object:
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    import numba  # noqa: F401  as a lesson does, which lets the compiled callback serve race detection
     import numpy as np
     from support import mock_cupti
 

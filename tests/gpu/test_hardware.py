@@ -99,8 +99,9 @@ def test_trace_finds_the_race_in_an_unmodified_script(tmp_path):
     assert [(finding["kind"], finding["lines"]) for finding in trace["findings"]] == [("race", [4, 6])]
 
 
-def test_timing_alone_leaves_repeated_launches_to_the_compiled_callback(tmp_path):
-    source = """
+@pytest.mark.parametrize("races", [False, True])
+def test_repeated_launches_are_left_to_the_compiled_callback(tmp_path, races):
+    source = f"""
         import inflight
         inflight.setup()
         import cupy as cp
@@ -113,14 +114,15 @@ def test_timing_alone_leaves_repeated_launches_to_the_compiled_callback(tmp_path
 
         x, y = cp.zeros(1), cuda.to_device([0.0])
         for rounds in (1, 1000):
-            with inflight.record(races=False) as recording:
+            with inflight.record(races={races}) as recording:
                 for _ in range(rounds):
                     x += 1
                     bump[1, 1](y)
-                originals = {id(call) for call in tap.listener.capture.calls if call.signature is not None}
+                originals = set(id(call) for call in tap.listener.capture.calls if call.signature is not None)
         kernels = [op for op in recording.ops if op.kind == "kernel"]
         print(len(originals), len(kernels), sum(op.host_start < op.host_end for op in kernels), int(x[0]))
+        print(sum(bool(op.accesses) for op in kernels))
         """
-    originals, *counts = map(int, output_of(tmp_path, source).splitlines()[-1].split())
+    originals, *counts = map(int, output_of(tmp_path, source).split()[-5:])
     assert originals < 20
-    assert counts == [2000, 2000, 1001]
+    assert counts == [2000, 2000, 1001, 2000 * races]

@@ -1,4 +1,4 @@
-"""With `races=False`, compiled code times repeated launches. Here it runs over a MOCK of CUPTI."""
+"""Compiled code times repeated launches. Here it runs over a MOCK of CUPTI."""
 
 import json
 from collections import Counter
@@ -19,6 +19,7 @@ def answers(tmp_path_factory):
     return json.loads(result.stdout)
 
 
+@pytest.mark.parametrize("mode", ["times", "races"])
 @pytest.mark.parametrize(
     ("program", "launches", "are_repeats"),
     [
@@ -27,12 +28,16 @@ def answers(tmp_path_factory):
         ("among_other_calls", 200, True),
         ("reused_handles", 200, True),
         ("failing", 133, True),
+        ("other_arrays", 400, True),
+        ("from_the_pool", 200, True),
         ("far_below_the_learner", 400, False),
         ("named_spins", 200, False),
     ],
 )
-def test_the_trace_is_the_one_that_the_listener_alone_makes(answers, program, launches, are_repeats):
-    checked, timed = answers[program]
+def test_the_trace_is_the_one_that_the_listener_alone_makes(answers, program, launches, are_repeats, mode):
+    checked, timed = answers[program]["long way"], answers[program][mode]
+    assert checked["entered Python"] >= launches
+    assert mode == "times" or timed["accesses"] == checked["accesses"]
     assert len(timed["ops"]) == timed["starts"] == launches
     assert all(timed[part] == checked[part] for part in ("ops", "kinds", "signatures"))
     assert timed["ran in its call"]
@@ -41,12 +46,21 @@ def test_the_trace_is_the_one_that_the_listener_alone_makes(answers, program, la
     assert timed["entered Python"] < launches * 0.75 if are_repeats else timed["entered Python"] == launches
 
 
-def test_each_thread_keeps_its_own_launches(answers):
+def test_a_block_from_the_pool_is_fresh_once_each_time(answers):
+    assert sum("fresh=True" in text for text in answers["from_the_pool"]["races"]["accesses"]) == 10
+
+
+def test_an_array_that_is_pinned_midway_is_watched_from_then_on(answers):
+    assert answers["pinned midway"] == [False] * 8 + [True] * 4
+
+
+@pytest.mark.parametrize("mode", ["times", "races"])
+def test_each_thread_keeps_its_own_launches(answers, mode):
     def by_thread(answer):
         threads = {thread for thread, *_ in answer["ops"]}
         return Counter(str([op[1:3] for op in answer["ops"] if op[0] == thread]) for thread in threads)
 
-    checked, timed = answers["threads"]
+    checked, timed = answers["threads"]["long way"], answers["threads"][mode]
     assert by_thread(timed) == by_thread(checked)
     assert list(by_thread(timed).values()) == [4]
     assert timed["ran in its call"]

@@ -15,6 +15,7 @@ static uint32_t correlations;
 
 uint64_t current_context = 0xC0;
 CUresult next_status;
+uint64_t written = 0x30000, rows = 256;  // of each launch's last array
 
 static uint64_t now(void) {
     struct timespec time;
@@ -88,7 +89,7 @@ static void call(CUpti_CallbackId id, const void *params, int is_launch) {
 
 // As CuPy launches. Each of the three arguments is a 1-D CArray: data, size, shape and stride.
 void launch(uint64_t function, uint64_t stream, unsigned blocks) {
-    uint64_t arrays[3][4] = {{0x10000, 256, 256, 4}, {0x20000, 256, 256, 4}, {0x30000, 256, 256, 4}};
+    uint64_t arrays[3][4] = {{0x10000, 256, 256, 4}, {0x20000, 256, 256, 4}, {written, rows, rows, 4}};
     void *arguments[] = {arrays[0], arrays[1], arrays[2]};
     cuLaunchKernel_params params;
     memset(&params, correlations, sizeof params);  // padding holds anything
@@ -100,7 +101,7 @@ void launch(uint64_t function, uint64_t stream, unsigned blocks) {
 
 // As Numba launches: an array of 256 floats is seven arguments.
 void launch_ex(uint64_t function, uint64_t stream, unsigned blocks) {
-    uint64_t words[] = {0, 0, 256, 4, 0x40000, 256, 4};
+    uint64_t words[] = {0, 0, 256, 4, written, rows, 4};
     void *arguments[] = {words, words + 1, words + 2, words + 3, words + 4, words + 5, words + 6};
     CUlaunchConfig config = {blocks, 1, 1, 256, 1, 1, 16, (CUstream)stream};
     call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &(cuLaunchKernelEx_params){&config, (CUfunction)function, arguments}, 1);

@@ -8,10 +8,14 @@ import sys
 import threading
 import time
 from types import SimpleNamespace
+from unittest.mock import patch
+
+import numpy as np
 
 import inflight
+from inflight.access.host import watch
 from inflight.errors import InflightError
-from inflight.gpu import graphs, listener, spin, tap
+from inflight.gpu import backend, decode, graphs, listener, spin, tap
 from support import mock_cupti
 
 mock = mock_cupti.set_up(sys.argv[1])
@@ -39,6 +43,36 @@ def every_difference():
         current.value = 0xC0 + at // 8 % 2
         mock.launch(1 + at % 2, 0x51 + at // 2 % 2, 1 + at // 4 % 2)
         mock.launch_ex(100 + at % 2, 0x51 + at // 2 % 2, 1 + at // 4 % 2)
+
+
+def other_arrays():
+    written, rows = (ctypes.c_uint64.in_dll(mock, name) for name in ("written", "rows"))
+    for at in range(ROUNDS):
+        written.value, rows.value = 0x30000 + at % 2 * 0x1000, 256 - at // 2 % 2
+        mock.launch(1, 0, 2)
+        mock.launch_ex(100, 0, 2)
+    written.value, rows.value = 0x30000, 256
+
+
+def from_the_pool():
+    for at in range(ROUNDS):
+        if at % 20 == 10:
+            tap.listener.capture.handouts.append((tap.position(), 0x30000))
+        mock.launch(1, 0, 2)
+
+
+def pinned_midway():
+    """For each launch from one line, whether its array was known to be one that the host can use."""
+    array, written = np.zeros(256, np.float32), ctypes.c_uint64.in_dll(mock, "written")
+    written.value = array.ctypes.data
+    with inflight.record():
+        for at in range(12):
+            if at == 8:
+                watch(array)
+            mock.launch(1, 0, 2)
+        calls = tap.listener.capture.calls
+    written.value = 0x30000
+    return [bool(call.watched) for call in calls if call.signature is not None]
 
 
 def among_other_calls():
@@ -90,6 +124,15 @@ def threads():
         worker.join()
 
 
+def the_long_way(program):
+    """With every launch in the listener, and decoded by itself."""
+    with (
+        patch.object(backend, "_repeats_for", lambda _: None),
+        patch.object(decode._Decoder, "_likeness", lambda *_: None),
+    ):
+        return described(program, races=True)
+
+
 def described(program, races):
     before = sys.getrefcount(program.__code__)
     with inflight.record(races=races) as recording:
@@ -100,6 +143,7 @@ def described(program, races):
     gc.collect()
     return {
         "ops": [[op.thread, op.name, op.source and op.source.line, op.stream, op.launch] for op in kernels],
+        "accesses": [repr((op.accesses, op.unchecked)) for op in kernels],
         "kinds": [op.kind for op in recording.ops],
         "signatures": signatures,
         "entered Python": entered,
@@ -168,8 +212,13 @@ def outlived():
 
 PROGRAMS = [loop, every_difference, among_other_calls, far_below_the_learner, reused_handles, failing]
 answers = {
-    program.__name__: [described(program, races) for races in (True, False)]
-    for program in [*PROGRAMS, named_spins, threads]
+    program.__name__: {
+        "long way": the_long_way(program),
+        "times": described(program, races=False),
+        "races": described(program, races=True),
+    }
+    for program in [*PROGRAMS, other_arrays, from_the_pool, named_spins, threads]
 }
+answers["pinned midway"] = pinned_midway()
 answers |= {"arguments kept": arguments_kept(), "interrupted": ending(interrupted), "outlived": outlived()}
 print(json.dumps(answers))

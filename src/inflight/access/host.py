@@ -9,7 +9,7 @@ import numpy as np
 
 from inflight.access import escapes, pinned, reports
 from inflight.access.escapes import follow_escapes, read_ahead
-from inflight.access.pinned import pinned_state, pinned_version, register_unwatched
+from inflight.access.pinned import pinned_state, pinned_version, register_unwatched, telling_of_pinning
 from inflight.access.watched import WatchedArray, plain
 from inflight.trace.model import Region
 
@@ -23,6 +23,7 @@ __all__ = [
     "plain",
     "read_ahead",
     "register_unwatched",
+    "telling_of_pinning",
     "watch",
 ]
 

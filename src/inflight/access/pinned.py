@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 import weakref
 from bisect import bisect_right
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal, NamedTuple
 
 State = Literal["watched", "unwatched"]
@@ -33,6 +33,7 @@ class _Range(NamedTuple):
 # Disjoint ranges in order, and their starts. Replaced as one, so that lookups need no lock.
 _table: tuple[list[int], list[_Range]] = ([], [])
 _lock = threading.RLock()
+_told: list[Callable[[], None]] = []
 
 
 def register(low: int, high: int, state: State, owner: object) -> Callable[[], None]:
@@ -47,7 +48,19 @@ def register(low: int, high: int, state: State, owner: object) -> Callable[[], N
                 *(old if old.low >= high else old._replace(low=high) for old in live if old.high > high),
             ]
             _table = [each.low for each in ranges], ranges
+        for tell in _told:
+            tell()
     return registration.end
+
+
+@contextmanager
+def telling_of_pinning(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` whenever `pinned_version` changes."""
+    _told.append(tell)
+    try:
+        yield
+    finally:
+        _told.remove(tell)
 
 
 def register_unwatched(address: int, nbytes: int, owner: object) -> Callable[[], None]:

@@ -88,7 +88,7 @@ class WatchedArray(np.ndarray):
     """Pinned host memory. It behaves as any NumPy array does, and traces show where the host touches it."""
 
     def __getitem__(self, key: Any) -> Any:
-        if type(key) is slice:
+        if type(key) is slice or (type(key) is int and self.ndim > 1):
             reports.thread.last_index_read = False
             return super().__getitem__(key)
         selection = selected(self, key)

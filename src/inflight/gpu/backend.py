@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from time import perf_counter_ns, sleep  # the originals: the recorder watches the learner's
 from typing import TYPE_CHECKING, Any
 
+from inflight.access.host import telling_of_pinning
 from inflight.errors import DeviceFaultError, TraceError
 from inflight.gpu import (
     context,
@@ -91,10 +92,11 @@ class Gpu:
         if fault := context.drain():
             raise DeviceFaultError(fault)
         with ExitStack() as session:
-            repeats = None if races else _repeats_for(capture)
+            repeats = _repeats_for(capture)
             listener = Listener(capture, repeats)
             if repeats:
                 session.callback(repeats.finish)
+                session.enter_context(telling_of_pinning(repeats.forget))
             session.callback(listener.startup.close)
             timing = cupti_session.timing_device_work(
                 capture.activities, max(self._gpus, context.gpu_count()) > 1
@@ -219,8 +221,8 @@ class Gpu:
 
 
 def _repeats_for(capture: Capture) -> Repeats | None:
-    """It needs Numba, whose import is not ours to make while start-up may still be what is traced."""
-    if not context.active_devices():
+    """It needs Numba. Only a recording that asks for speed, and cannot be of start-up, may import that."""
+    if not context.active_devices() or (capture.races and "numba" not in sys.modules):
         return None
     import numba
 
@@ -228,7 +230,7 @@ def _repeats_for(capture: Capture) -> Repeats | None:
         return None
     from inflight.gpu.repeats import Repeats
 
-    return Repeats(capture.calls)
+    return Repeats(capture)
 
 
 def _kernel_addresses(capture: Capture) -> set[int]:

@@ -46,12 +46,18 @@ class _Decoder:
         self.origin = capture.began + (self.first.start - self.first.entered if self.first else 0)
         self.op_ids: dict[int, int] = {}  # by the index of the call
         self.events: dict[int, tuple[object, bool]] = {}  # handle: (identity, whether a library's own)
+        self._launched: dict[object, int] = {}  # an operation for each distinct launch
 
     def run(self) -> Trace:
         handouts = deque(self.capture.handouts)
         for index, call in enumerate(self.capture.calls):
             while handouts and handouts[0][0] <= index:
                 self.journal.handed_out(handouts.popleft()[1])
+                self._launched.clear()  # the next use of that block has to be marked
+            likeness = self._likeness(call)
+            if likeness in self._launched:
+                self._add_again(call, self._launched[likeness])
+                continue
             api = api_named(call.api)
             has_failed = call.status not in (0, NOT_READY) and not (
                 call is self.culprit and call.signature is not None
@@ -62,7 +68,9 @@ class _Decoder:
                 continue
             fields = self._driver_call(index, call, api) if api else self._host_note(call)
             if fields is not None:
-                self.op_ids[index] = self._add(call, fields)
+                self.op_ids[index] = op = self._add(call, fields)
+                if likeness and not any(access.fresh for access in self.journal.ops[op].accesses):
+                    self._launched[likeness] = op
         for stage in decode_stages(self.capture, self._ms):
             self.journal.add_stage(stage)
         for time, nbytes in sorted(self.capture.memory):
@@ -87,6 +95,21 @@ class _Decoder:
         own.update(fields)
         return self.journal.add_fields(own)
 
+    def _likeness(self, call: Call) -> object:
+        """Equal for ordinary launches that differ only in their times. None for any other call."""
+        is_plain = (
+            not (call.status or call.name or call.watched) and call.accesses is call.captured_by is None
+        )
+        if call.signature is None or not is_plain or len(self.activities.get(call.correlation, ())) != 1:
+            return None
+        return call.signature, call.thread, call.source, call.stream, call.params[:36], call.arguments
+
+    def _add_again(self, call: Call, like: int) -> None:
+        origin, times = self.origin, self._times(call, self.activities[call.correlation][0])
+        began, returned = (call.start - origin) / 1e6, (call.end - origin) / 1e6
+        overhead = (call.start - call.entered) / 1e6
+        self.journal.add_again(like, began, returned, times["start"], times["end"], overhead)
+
     def _numbered(self, stream: int) -> int:
         return self.journal.stream(stream, lambda: self.capture.streams[stream])
 
@@ -101,9 +124,6 @@ class _Decoder:
         }
 
     def _driver_call(self, index: int, call: Call, api: Api) -> dict[str, Any] | None:
-        if call.signature is not None and call.correlation in self.activities:  # by far the commonest
-            activity = merged(self.activities[call.correlation])
-            return self._described(call, api, self.capture, activity) | self._times(call, activity)
         if api.role in (Role.PREFETCH, Role.ADVISE):  # a prefetch gets its times at the end
             kind = Kind.PREFETCH if api.role is Role.PREFETCH else Kind.ADVISE
             return {"kind": kind, "name": str(kind), "pages": pages_of(call, api.role)}
@@ -120,6 +140,8 @@ class _Decoder:
                 "since": since,
                 "event": event,
             }
+        if api.role in (Role.ALLOC, Role.FREE):
+            self._launched.clear()  # an address may become managed, or stop being so
         if api.role is Role.ALLOC:
             region = Region(int(call.result or 0), call.word(1))
             if call.api == "cuMemAllocManaged":

@@ -93,20 +93,23 @@ class Listener:
                 if tap.capturing or cbid not in _LAUNCH_FORMS:
                     self._after(call, api)
             return
-        state.busy, caller = True, sys._getframe().f_back
+        state.busy, caller, may_repeat = True, sys._getframe().f_back, False
         try:
             call = self.new_call(name, now, caller)
             call.correlation = correlation
             call.gpu = self._gpus[current] if current in self._gpus else self._gpu_of(current)
             if cbid in _LAUNCH_FORMS:
-                self._before_launch(call, _LAUNCH_FORMS[cbid], params, symbol)
+                may_repeat = self._before_launch(call, _LAUNCH_FORMS[cbid], params, symbol)
             else:
                 self._before(call, api, params)
         finally:
             state.busy = False
         self.keep(call)
-        if key and self.repeats and not self.overflowed and not self._may_be_captured(call):
-            self.repeats.expect(key, call, caller)
+        if may_repeat and self.repeats and not self.overflowed and not self._may_be_captured(call):
+            if key:
+                self.repeats.expect(key, call, caller)
+            elif kernel := self._kernels.get(call.word(0)):
+                self.repeats.describe(call.word(0), kernel.arrays)
         state.call = call
         call.start = call.end = perf_counter_ns()
 
@@ -162,7 +165,8 @@ class Listener:
         else:
             self.overflowed = True
 
-    def _before_launch(self, call: Call, is_extended: bool, params: int, symbol: int) -> None:
+    def _before_launch(self, call: Call, is_extended: bool, params: int, symbol: int) -> bool:
+        """Whether it is worth expecting again: not with arrays that are new, or that the host can use."""
         if is_extended:  # stored as the plain launch would have been
             config, function, arguments = _LAUNCH_EX.unpack_from(_MEMORY, params)
             call.params = _MEMORY[params + 8 : params + 16] + _MEMORY[config : config + 40]
@@ -184,6 +188,8 @@ class Listener:
                 tap.note_watched(call, map(address_of, copies))
                 if not call.watched:
                     self._unwatched[call.arguments] = version
+                return False
+        return True
 
     def _new_kernel(self, function: int, symbol: int) -> _Kernel:
         signature = signature_of(function, ctypes.string_at(symbol).decode() if symbol else "kernel")

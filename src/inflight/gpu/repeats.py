@@ -1,7 +1,7 @@
 """Timing a launch without entering Python, when it only repeats an earlier one.
 
 A compiled callback stands in front of the listener. A launch repeats another if its thread, Python stack,
-context, kernel, grid and stream are the same. Its arguments may differ, so this serves only `races=False`.
+context, kernel, grid and stream are the same. Where races are looked for, so must its arrays be.
 """
 
 from __future__ import annotations
@@ -13,13 +13,13 @@ import numpy as np
 from inflight.gpu import repeats_callback
 from inflight.gpu.apis import Role
 from inflight.gpu.cupti_session import DRIVER_CALLS
-from inflight.gpu.raw import Call
-from inflight.gpu.repeats_callback import DEPTH, EXTENDED, PLAIN, SHARED, SLOTS
+from inflight.gpu.raw import Call, Capture
+from inflight.gpu.repeats_callback import DEPTH, EXTENDED, KERNELS, PIECES, PLAIN, SHARED, SLOTS
 from inflight.trace.source import is_learners
 
 # Like the callback itself, it must outlive any recording.
 _shared = np.zeros(1, SHARED)
-_keys, _originals = _shared["keys"][0], _shared["originals"][0]
+_keys, _originals, _kernels = (_shared[name][0] for name in ("keys", "originals", "kernels"))
 for _cbid, (_, _api) in DRIVER_CALLS.items():
     _shared["launch_form"][0, _cbid] = {Role.LAUNCH: PLAIN, Role.LAUNCH_EX: EXTENDED}.get(_api.role, 0)
 
@@ -27,17 +27,26 @@ for _cbid, (_, _api) in DRIVER_CALLS.items():
 class Repeats:
     """For one recording. Until `finish`, a repeat's place in `calls` is held by its original."""
 
-    def __init__(self, calls: list[Call]) -> None:
-        self._calls = calls
+    def __init__(self, capture: Capture) -> None:
+        self._calls = capture.calls
         self._codes: list[CodeType] = []  # the keys are made of their addresses, which must not be reused
         self._is_open = True
         self.forget()
-        _shared["calls"], _shared["count"] = id(calls), 0
+        _shared["calls"], _shared["count"] = id(capture.calls), 0
+        _shared["reads_arguments"] = capture.races
 
     def in_front_of(self, listener: int) -> tuple[int, int]:
         """The callback and the user data to subscribe with, given the address of the listener's callback."""
         _shared["listener"] = listener
         return repeats_callback.on_call.address, _shared.ctypes.data
+
+    def describe(self, handle: int, arrays: list[tuple[tuple[int, int], ...]]) -> None:
+        """Say where a kernel's arrays lie among its arguments, which gives its later launches a key."""
+        slots = [slot for array in arrays for slot in array]
+        if len(slots) <= PIECES and all(size % 8 == 0 for _, size in slots):
+            pieces = np.zeros((PIECES, 2), np.int64)
+            pieces[: len(slots)] = np.reshape([(index, size // 8) for index, size in slots], (-1, 2))
+            _kernels[handle % KERNELS] = handle, len(slots), pieces  # at once, for other threads' sake
 
     def expect(self, key: int, launch: Call, frame: FrameType | None) -> None:
         """Let the launches with this key pass the listener by, if the key reaches the learner's line."""
@@ -56,6 +65,7 @@ class Repeats:
 
     def forget(self) -> None:
         _keys.fill(0)
+        _kernels["handle"] = 0
 
     def finish(self) -> None:
         self._is_open = False
@@ -66,10 +76,6 @@ class Repeats:
             call = Call(
                 like.api, like.thread, like.source, entered, start, end, like.site, correlation, status
             )
-            call.params, call.stream, call.signature, call.gpu = (
-                like.params,
-                like.stream,
-                like.signature,
-                like.gpu,
-            )
+            call.params, call.stream, call.gpu = like.params, like.stream, like.gpu
+            call.signature, call.arguments = like.signature, like.arguments
             self._calls[index] = call

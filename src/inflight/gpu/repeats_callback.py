@@ -13,16 +13,20 @@ from numba.extending import intrinsic, register_jitable
 
 DEPTH = 8  # frames in a key. Numba launches from four below the learner's
 SLOTS = 4096
+KERNELS, PIECES = 251, 63  # a prime, as handles are aligned; and the most arguments read of one kernel
 PLAIN, EXTENDED = 1, 2  # cuLaunchKernel and cuLaunchKernelEx
 _DRIVER_API, _CALL_IDS, _ROWS = 1, 4096, 1 << 18
 _CLOCK = time.CLOCK_MONOTONIC  # that of perf_counter_ns
 
 _ROW = np.dtype([(name, "i8") for name in ("index", "entered", "start", "end", "correlation", "status")])
+_KERNEL = np.dtype([("handle", "i8"), ("count", "i8"), ("pieces", "i8", (PIECES, 2))])  # argument, words
 SHARED = np.dtype(
     [
         ("listener", "i8"),  # a C callback
         ("calls", "i8"),  # a Python list
         ("count", "i8"),
+        ("reads_arguments", "i8"),
+        ("kernels", _KERNEL, KERNELS),
         ("launch_form", "i8", _CALL_IDS),
         ("keys", "i8", SLOTS),
         ("originals", "i8", SLOTS),  # Python objects, which `calls` keeps alive
@@ -89,7 +93,7 @@ def _now(_typing: Any) -> Any:
 
 @register_jitable
 def _words(address: int) -> Any:
-    return carray(_pointer(address), 8, np.int64)
+    return carray(_pointer(address), 1 << 12, np.int64)
 
 
 @register_jitable
@@ -99,14 +103,22 @@ def _mixed(key: int, word: int) -> int:
 
 
 @register_jitable
-def _key(form: int, cbid: int, data: Any) -> int:
-    """Positive. Two different launches share one about once in 2**62."""
+def _key(shared: Any, form: int, cbid: int, data: Any) -> int:
+    """Two different launches share one about once in 2**62. It is 0 if the arguments cannot be read."""
     params = data.functionParams
     function = _words(params)[0 if form == PLAIN else 1]
     config = _words(params + 8 if form == PLAIN else _words(params)[0])  # grid, block, shared bytes, stream
     key = _mixed(_mixed(0, cbid), _thread_id(_this_thread()))
     for word in (data.context, function, config[0], config[1], config[2], config[3] & 0xFFFFFFFF, config[4]):
         key = _mixed(key, word)
+    if shared.reads_arguments:
+        kernel, arguments = shared.kernels[function % KERNELS], _words(params)[6 if form == PLAIN else 2]
+        if kernel.handle != function:
+            return 0
+        for piece in range(kernel.count):
+            argument = _words(_words(arguments)[kernel.pieces[piece, 0]])
+            for word in range(kernel.pieces[piece, 1]):
+                key = _mixed(key, argument[word])
     frame = _this_frame()
     for _ in range(DEPTH):
         if not frame:
@@ -132,8 +144,8 @@ def _on_call(user: int, domain: int, cbid: int, address: int) -> None:
             return
     elif form:
         entered, before = _now(), _take_interpreter()
-        key, number = _key(form, cbid, data), -1
-        if shared.keys[key % SLOTS] == key and shared.count < _ROWS:
+        key, number = _key(shared, form, cbid, data), -1
+        if key and shared.keys[key % SLOTS] == key and shared.count < _ROWS:
             index = _list_size(shared.calls)
             if _list_append(shared.calls, shared.originals[key % SLOTS]) == 0:
                 number, row = shared.count, shared.rows[shared.count]

@@ -80,6 +80,28 @@ class Journal:
         self.ops.append(op)
         return op.id
 
+    def add_again(
+        self, like: int, host_start: float, host_end: float, start: float, end: float, overhead: float
+    ) -> int:
+        """Append a copy of a piece of work, with other times. It is several times quicker than `add`."""
+        op, number = self.ops[like], len(self.ops)
+        if number >= MAX_OPS:
+            raise too_many_ops()
+        fields = (
+            number,
+            *op[1:3],
+            host_start,
+            host_end,
+            *op[5:8],
+            start,
+            end,
+            *op[10:-3],
+            overhead,
+            *op[-2:],
+        )
+        self.ops.append(tuple.__new__(Op, fields))
+        return number
+
     def add_stage(self, stage: Stage) -> None:
         """`stage.thread` may be any key."""
         if len(self._stages) >= MAX_OPS:

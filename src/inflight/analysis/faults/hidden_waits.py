@@ -38,13 +38,16 @@ def find(evidence: Evidence) -> list[Finding]:
 
 def _hidden_waits(evidence: Evidence) -> Iterator[Fault]:
     """Only those with work in flight before them, and more to do after them."""
+    ops = evidence.ops[: evidence.last_useful + 1]
+    if {op.kind for op in ops} == {Kind.KERNEL}:  # a long loop of launches need not be walked
+        return
     in_flight: dict[int | None, Op] = {}
     last_useful = {op.thread: op.id for op in evidence.ops if _is_useful(op)}
     launches: Counter[object] = Counter()  # by line, since the last wait
     faults: list[Fault] = []
     frequent: Counter[object] = Counter()
     always: set[object] = set()  # lines where even one wait is worth telling
-    for op in evidence.ops[: evidence.last_useful + 1]:
+    for op in ops:
         if op.kind is Kind.FREE and op.stream is None:
             if any(evidence.gpu_of(work) == op.gpu for work in in_flight.values()):
                 yield Fault((op,), _free)

@@ -106,9 +106,12 @@ def _between(ops: list[Op], start: Op, stop: Op) -> list[Op]:
 
 def _stalls(evidence: Evidence) -> Iterator[Fault]:
     """A kernel is compiled, or loaded in its first launch, while other work has a while left to run."""
+    ops = evidence.ops[: evidence.last_useful + 1]
+    if not any(op.host_end - op.host_start > _STALL_MS or op.kind is Kind.COMPILE for op in ops):
+        return
     longest: dict[int, Op] = {}  # each GPU loads a kernel for itself, and waits only for its own work
     seen: set[tuple[str, int]] = set()
-    for op in evidence.ops[: evidence.last_useful + 1]:
+    for op in ops:
         gpu = evidence.gpu_of(op)
         is_slow_first = (
             op.kind is Kind.KERNEL and (op.name, gpu) not in seen and op.host_end - op.host_start > _STALL_MS
