@@ -49,6 +49,7 @@ class Row(NamedTuple):
     label: str
     measured: float | None  # ms, or None if it did not run
     simulated: float | None
+    is_blind: bool = False  # no part of the model was chosen with its time in view
 
     @property
     def error(self) -> float | None:
@@ -60,7 +61,8 @@ def programs() -> list[tuple[str, Any]]:
     return [
         (category, program)
         for category, module in CATEGORIES.items()
-        for program in importlib.import_module(f"fidelity_programs.{module}").PROGRAMS
+        for package in ("fidelity_programs", "fidelity_programs.blind")
+        for program in importlib.import_module(f"{package}.{module}").PROGRAMS
     ]
 
 
@@ -127,10 +129,19 @@ def score(name: str, rows: Sequence[Row]) -> list[str]:
 
 def comparison(gpu: str, rows: Sequence[Row]) -> str:
     each = [
-        [r.category, r.label, shown(r.measured), shown(r.simulated), shown(r.error, "+.1%")] for r in rows
+        [
+            r.category,
+            r.label + " †" * r.is_blind,
+            shown(r.measured),
+            shown(r.simulated),
+            shown(r.error, "+.1%"),
+        ]
+        for r in rows
     ]
     categories = dict.fromkeys(row.category for row in rows)
     scores = [score(name, [row for row in rows if row.category == name]) for name in categories]
+    if blind := [row for row in rows if row.is_blind]:
+        scores.append(score("the blind ones (†)", blind))
     targets = f"Targets ({MEDIAN_TARGET:.0%}, {CLOSE_TARGET:.0%})"
     return "\n\n".join(
         [
@@ -159,8 +170,8 @@ def compare(folder: Path) -> int:
     measured = [middle_of(saved["runs_ms"].get(program.__name__)) for _, program in listed]
     simulated = simulated_durations(str(folder / PROFILE), len(listed))
     rows = [
-        Row(category, program.__doc__, *times)
-        for (category, program), *times in zip(listed, measured, simulated, strict=True)
+        Row(category, program.__doc__, on_gpu, modelled, ".blind." in program.__module__)
+        for (category, program), on_gpu, modelled in zip(listed, measured, simulated, strict=True)
     ]
     print(f"\n{comparison(saved['gpu'], rows)}")
     return int(None in measured + simulated)

@@ -24,7 +24,7 @@ from inflight.recorder import session
 ROOT = Path(__file__).parents[1]
 ELEMENTS = 1 << 26  # 256 MiB
 KERNEL_SHARE = 0.9  # of one copy direction's time
-CHUNKS, STREAMS = (16, 32, 64, 128), (4, 8)
+CHUNKS, STREAMS, ROUNDS = (16, 32, 64, 128), 4, 61
 
 Run = Callable[[], object]
 
@@ -47,7 +47,7 @@ def milliseconds(*runs: Run) -> list[float]:
         return inflight.clock() - start
 
     cp.cuda.runtime.deviceSynchronize()
-    rounds = [list(map(once, runs)) for _ in range(2 if session.backend().device.simulated else 16)]
+    rounds = [list(map(once, runs)) for _ in range(2 if session.backend().device.simulated else 1 + ROUNDS)]
     return [median(times) for times in zip(*rounds[1:], strict=True)]
 
 
@@ -58,7 +58,7 @@ def main() -> None:
 
     source, result = (cupyx.zeros_pinned(ELEMENTS, cp.float32) for _ in range(2))
     x, other = (cp.zeros(ELEMENTS, cp.float32) for _ in range(2))
-    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(max(STREAMS))]
+    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(STREAMS)]
     course: dict[str, Any] = {"inflight": inflight, "cp": cp, "device": cp.cuda.Device(), "streams": streams}
     course |= {"n": ELEMENTS, "x": x, "source": source, "result": result}
     run_cells("notebooks/04_copies_and_pipelines.ipynb", ("process", "pipeline"), course)
@@ -75,26 +75,26 @@ def main() -> None:
             x[:size].set(source[:size], stream=streams[0])
             other[:size].get(stream=streams[1], out=result[:size], blocking=False)
 
-    def lesson(chunks: int, lanes: int) -> tuple[Run, int]:
-        return partial(course["pipeline"], chunks, lanes, source, spin_ms), ELEMENTS
+    def lesson(chunks: int) -> tuple[Run, int]:
+        return partial(course["pipeline"], chunks, STREAMS, source, spin_ms), ELEMENTS
 
-    def capstone(chunks: int, lanes: int) -> tuple[Run, int]:
+    def capstone(chunks: int) -> tuple[Run, int]:
         """It reuses a few buffers, which the CPU's cache can hold. So must its bound."""
-        slots = list(zip(*(array.reshape(chunks, -1)[:lanes] for array in (source, x, result)), strict=True))
+        slots = list(
+            zip(*(array.reshape(chunks, -1)[:STREAMS] for array in (source, x, result)), strict=True)
+        )
         # Loading and saving are the caller's work, and no stage of the bound.
         run = partial(course["live"], chunks, lambda *_: None, process, lambda *_: None, slots)
-        return run, ELEMENTS // chunks * lanes
+        return run, ELEMENTS // chunks * STREAMS
 
     # Not from a recording, which would attach the tracer to the driver.
     print(f"\n{session.backend().device.label}: upload {upload_ms:.2f} ms, kernels {kernels_ms:.2f} ms")
-    print_header("Pipeline", "Streams", "Chunks", "Bound (ms)", "Taken (ms)", "Of the bound")
-    for (name, build), lanes, chunks in product(
-        {"Lesson 04": lesson, "Capstone": capstone}.items(), STREAMS, CHUNKS
-    ):
-        run, size = build(chunks, lanes)
+    print_header("Pipeline", "Chunks", "Bound (ms)", "Taken (ms)", "Of the bound")
+    for (name, build), chunks in product({"Lesson 04": lesson, "Capstone": capstone}.items(), CHUNKS):
+        run, size = build(chunks)
         copies_ms, taken = milliseconds(partial(both_directions, size), run)
         bound = max(copies_ms, kernels_ms)
-        print_row(name, str(lanes), str(chunks), f"{bound:.2f}", f"{taken:.2f}", f"{bound / taken:.1%}")
+        print_row(name, str(chunks), f"{bound:.2f}", f"{taken:.2f}", f"{bound / taken:.1%}")
 
 
 if __name__ == "__main__":

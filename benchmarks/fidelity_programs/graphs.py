@@ -14,7 +14,7 @@ from fidelity_programs import Program, kernels
 from fidelity_programs.supplies import MI, THREADS, blocks, on_gpu, pinned, streams, tiles
 
 
-def _captured(stream: Any, step: Callable[[], object], times: int = 1) -> Any:
+def captured(stream: Any, step: Callable[[], object], times: int = 1) -> Any:
     with stream:
         step()  # compiles, which a capture should not
         runtime.deviceSynchronize()
@@ -24,7 +24,7 @@ def _captured(stream: Any, step: Callable[[], object], times: int = 1) -> Any:
         return stream.end_capture()
 
 
-def _replays(graph: Any, stream: Any, count: int, wait: bool = False) -> Callable[[], None]:
+def replays(graph: Any, stream: Any, count: int, wait: bool = False) -> Callable[[], None]:
     def run() -> None:
         for _ in range(count):
             graph.launch(stream)
@@ -49,26 +49,26 @@ def _logistic_map(size: int) -> Callable[[], None]:
 def long_chain() -> Program:
     """240 small ufuncs in a chain, replayed 5 times"""
     (stream,), step = streams(1), _logistic_map(16_384)
-    yield _replays(_captured(stream, step, 80), stream, 5)
+    yield replays(captured(stream, step, 80), stream, 5)
 
 
 def short_chain() -> Program:
     """3 small ufuncs, replayed 300 times"""
     (stream,), step = streams(1), _logistic_map(2048)
-    yield _replays(_captured(stream, step), stream, 300)
+    yield replays(captured(stream, step), stream, 300)
 
 
 def large_arrays() -> Program:
     """6 ufuncs on 16 Mi floats, replayed 3 times"""
     (stream,), step = streams(1), _logistic_map(16 * MI)
-    yield _replays(_captured(stream, step, 2), stream, 3)
+    yield replays(captured(stream, step, 2), stream, 3)
 
 
 def numba_steps() -> Program:
     """40 Numba steps on 512², replayed 5 times"""
     (stream,), a, b = streams(1), on_gpu(512, 512), on_gpu(512, 512)
     heat = kernels.heat[*tiles(a), cuda.external_stream(stream.ptr)]
-    yield _replays(_captured(stream, lambda: (heat(a, b), heat(b, a)), 20), stream, 5)
+    yield replays(captured(stream, lambda: (heat(a, b), heat(b, a)), 20), stream, 5)
 
 
 def fork_and_join() -> Program:
@@ -85,7 +85,7 @@ def fork_and_join() -> Program:
                 step()
             main.wait_event(side.record(event))
 
-    yield _replays(_captured(main, fan_out), main, 40)
+    yield replays(captured(main, fan_out), main, 40)
 
 
 def with_copies() -> Program:
@@ -97,7 +97,7 @@ def with_copies() -> Program:
         cp.tanh(cp.square(x, out=x), out=x)
         runtime.memcpyAsync(target.ctypes.data, x.data.ptr, x.nbytes, runtime.memcpyDeviceToHost, stream.ptr)
 
-    yield _replays(_captured(stream, step), stream, 50, wait=True)
+    yield replays(captured(stream, step), stream, 50, wait=True)
 
 
 def checked_solver() -> Program:
@@ -111,7 +111,7 @@ def checked_solver() -> Program:
         out.fill(0)
         kernels.total[blocks(x.size), THREADS, numba_stream](x, out)
 
-    graph = _captured(stream, step)
+    graph = captured(stream, step)
 
     def run() -> None:
         for _ in range(30):
@@ -124,7 +124,7 @@ def checked_solver() -> Program:
 def side_by_side() -> Program:
     """3 graphs of 30 ufuncs in 3 streams, each replayed 10 times"""
     queues, steps = streams(3), [_logistic_map(100_000) for _ in range(3)]
-    graphs = [_captured(stream, step, 10) for stream, step in zip(queues, steps, strict=True)]
+    graphs = [captured(stream, step, 10) for stream, step in zip(queues, steps, strict=True)]
 
     def run() -> None:
         for _ in range(10):

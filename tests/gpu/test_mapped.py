@@ -127,6 +127,7 @@ def test_an_array_that_dies_within_the_recording_was_still_checked():
         cuda.synchronize()
         gc.collect(0)
 
+    gc.collect()  # an earlier test's managed array would be in the residency
     recording = traced(program)
     assert len(kernels(recording)) == 1 and not recording.unchecked, story(recording)
     assert (recording.trace.pages_unseen, recording.trace.residency) == (None, ())

@@ -1,6 +1,7 @@
 """Estimates come close to the true counts, and change nothing."""
 
 import functools
+import math
 from types import ModuleType, SimpleNamespace
 
 import numba
@@ -9,7 +10,7 @@ import pytest
 from pytest import approx
 
 from inflight.sim.compiler import INTRINSICS, compile_kernel
-from inflight.sim.kernel_time import Prices
+from inflight.sim.kernel_time import SLOW, Prices
 
 cuda = ModuleType("cuda")
 vars(cuda).update(INTRINSICS)
@@ -163,6 +164,22 @@ def test_loop_counters_and_indices_have_their_prices_and_a_short_constant_loop_i
 
     prices = Prices(loop_round=1000, index_axis=1)
     assert compiled(kernel).estimate((1, 1, 1), (1, 1, 1), (X, 0, 50), 0, prices).operations == 50 * 1004
+
+
+def test_float64_has_its_price_and_float32_and_integers_do_not():
+    def kernel(x, n, repeats):
+        x[n + 1] = x[n] * np.float32(2) + x[0]
+        x[0] = x[n] * 2.0 + 1
+        total = 0.0
+        for k in range(repeats):
+            total += math.sqrt(np.float64(k))
+        x[1] = total
+
+    plain, priced = (
+        compiled(kernel).estimate((1, 1, 1), (1, 1, 1), (X, 0, 500), 0, Prices(double=price)).operations
+        for price in (1, 11)
+    )
+    assert priced - plain == approx(10 * (2 + 500 * (1 + SLOW)))
 
 
 def test_a_slow_thread_slows_its_own_block_only():

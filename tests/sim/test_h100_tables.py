@@ -94,7 +94,7 @@ def test_copies_by_size_and_kind_of_memory(nbytes):
         lambda: x.set(pageable),
         lambda: x.get(out=pageable, blocking=False),
         lambda: (x.set(pinned, streams[0]), y.get(streams[1], out=pinned, blocking=False)),
-        lambda: cp.copyto(x, y),
+        lambda: cp.cuda.runtime.memcpyAsync(x.data.ptr, y.data.ptr, nbytes, cp.cuda.runtime.memcpyDefault, 0),
     ]
     pairs = [(taken_ms(copy), nbytes / gbs / 1e6) for copy, gbs in zip(copies, COPY_GBS[nbytes], strict=True)]
     assert_close(pairs, usual=0.06, worst=0.1)

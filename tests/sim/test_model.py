@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from operator import setitem
 
 import cupy as cp
 import cupyx
@@ -13,6 +14,7 @@ from support.tracing import independent_streams, kernels, traced
 
 import inflight
 from inflight.errors import KernelError, OutOfBoundsError, TraceError
+from inflight.recorder import session
 from inflight.trace import journal
 from inflight.trace.model import MAX_OPS
 
@@ -25,7 +27,7 @@ def iterate(x, rounds):
     if i < x.size:
         v = x[i]
         for _ in range(rounds):
-            v = v * 0.999 + 0.001
+            v = v * np.float32(0.999) + np.float32(0.001)
         x[i] = v
 
 
@@ -167,3 +169,35 @@ def test_the_simulator_survives_an_interrupt_at_any_moment(tmp_path):
         """
     result = python(script(tmp_path, source))
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_filling_a_pinned_array_keeps_the_host_by_its_bytes():
+    pinned, data = cupyx.empty_pinned((4, 1 << 20), np.uint8), np.ones((4, 1 << 20), np.uint8)
+
+    def taken_ms(fill):
+        began = session.backend().clock()
+        fill()
+        return session.backend().clock() - began
+
+    row_ms = data[0].nbytes / session.backend().profile.host_copy_gbs / 1e6
+    assert taken_ms(lambda: setitem(pinned, 1, data[1])) == pytest.approx(row_ms)
+    assert taken_ms(lambda: np.copyto(pinned, data)) == pytest.approx(4 * row_ms)
+    assert taken_ms(lambda: pinned[2]) == 0
+
+
+def test_short_kernels_of_several_streams_share_the_dispatcher():
+    def replays_ms(count):
+        lanes = []
+        for stream in independent_streams(count):
+            with stream:
+                x = cp.zeros(1 << 18, np.int8)
+                cp.negative(x, out=x)
+                stream.begin_capture()
+                for _ in range(20):
+                    cp.negative(x, out=x)
+                lanes.append((stream.end_capture(), stream, x))
+        work = kernels(traced(lambda: [graph.launch(stream) for graph, stream, _ in lanes]))
+        return max(op.end for op in work) - min(op.start for op in work)
+
+    # On an H100, four such streams took 2.95 times as long as one.
+    assert replays_ms(4) / replays_ms(1) == pytest.approx(2.95, rel=0.15)

@@ -12,7 +12,7 @@ from numba import cuda
 
 from fidelity_programs import Program
 from fidelity_programs.blind import kernels
-from fidelity_programs.graphs import _captured, _replays
+from fidelity_programs.graphs import captured, replays
 from fidelity_programs.supplies import on_gpu, on_host, pinned, streams, tiles
 
 
@@ -27,7 +27,7 @@ def radio_waves() -> Program:
         magnetic(grid, block, (ez, hx, hy, np.int32(n)))
         electric(grid, block, (ez, hx, hy, np.int32(n)))
 
-    graph = _captured(stream, step, 6)
+    graph = captured(stream, step, 6)
 
     def run() -> np.ndarray:
         with stream:
@@ -56,7 +56,7 @@ def edge_pyramid() -> Program:
             kernels.sobel[*tiles(level), numba_side](level, edges[k])
         main.wait_event(side.record(joined))
 
-    yield _replays(_captured(main, step), main, 12)
+    yield replays(captured(main, step), main, 12)
 
 
 def policy_network() -> Program:
@@ -78,7 +78,7 @@ def policy_network() -> Program:
             out += biases[k]
             cp.tanh(out, out=out)
 
-    graph = _captured(stream, step)
+    graph = captured(stream, step)
 
     def run() -> None:
         with stream:
@@ -111,7 +111,7 @@ def adam_updates() -> Program:
         weights -= scratch
         runtime.memsetAsync(gradient.data.ptr, 0, gradient.nbytes, stream.ptr)
 
-    graph = _captured(stream, lambda: [update(*tensor) for tensor in tensors])
+    graph = captured(stream, lambda: [update(*tensor) for tensor in tensors])
 
     def run() -> None:
         with stream:

@@ -111,6 +111,8 @@ class WatchedArray(np.ndarray):
                 _announce([([key, value], Mode.READ, True)])
                 reports.report(target, Mode.WRITE, exact=selection is not None)
         plain(self)[_unwrapped(key)] = _unwrapped(value)
+        if reports.on_fill and type(self) is WatchedArray and (selection := selected(self, key)):
+            reports.on_fill(selection[0].nbytes)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         _announce(effects.of_ufunc(method, inputs, kwargs))
@@ -124,7 +126,10 @@ class WatchedArray(np.ndarray):
         if func.__name__ in effects.VIEW_FUNCTIONS:
             return _run_view(implementation, args, kwargs)
         _announce(effects.of_call(func, args, kwargs))
-        return _run(implementation, args, kwargs)
+        result = _run(implementation, args, kwargs)
+        if reports.on_fill and func is np.copyto and args and type(args[0]) is WatchedArray:
+            reports.on_fill(args[0].nbytes)
+        return result
 
     def __index__(self) -> int:
         if self.ndim == 0:  # much of Python tries this on any object, and moves on if it fails

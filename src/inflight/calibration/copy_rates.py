@@ -11,12 +11,13 @@ import numpy as np
 from inflight.calibration.bench import LEAST, Bench, Constants, net_ns
 
 _LARGEST_PAGEABLE_BYTES = 256 << 20
+_PIECES = 8
 
 
 def copy_rates(bench: Bench) -> Constants:
     fixed_us = bench.watch.device_us(bench.shortest)
     link = _link(bench, fixed_us)
-    return _on_device(bench, fixed_us) | link | _pageable(bench, link["link_gbs"])
+    return _on_device(bench, fixed_us) | link | _filling(bench) | _pageable(bench, link["link_gbs"])
 
 
 def _on_device(bench: Bench, fixed_us: float) -> Constants:
@@ -47,6 +48,18 @@ def _link(bench: Bench, fixed_us: float) -> Constants:
     one_way = nbytes / net_ns((watch.device_us(upload) + watch.device_us(download)) / 2, fixed_us)
     duplex = nbytes / net_ns(watch.device_us(both_ways), fixed_us)
     return {"link_gbs": one_way, "link_duplex_gbs": min(one_way, duplex)}
+
+
+def _filling(bench: Bench) -> Constants:
+    """Piece by piece from a larger array, which no cache holds."""
+    pieces = np.ones((_PIECES, bench.nbytes // 8 // _PIECES), np.uint8)
+    pinned = cupyx.zeros_pinned(pieces.shape[1], np.uint8)
+
+    def fill() -> None:
+        for piece in pieces:
+            pinned[:] = piece
+
+    return {"host_copy_gbs": pieces.nbytes / net_ns(bench.watch.host_us(fill), 0)}
 
 
 def _pageable(bench: Bench, link_gbs: float) -> Constants:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from statistics import median
 
 import cupy as cp
 from cuda.bindings import runtime as bindings
@@ -23,9 +24,7 @@ def measure(watch: Stopwatch, announce: Callable[[str], object]) -> Constants:
     """`announce` hears of each step before it begins."""
     steps = {
         "the device's attributes": _attributes,
-        "CUDA's calls": host_costs.cuda_calls,
-        "CuPy's calls": host_costs.cupy_calls,
-        "Numba's calls": host_costs.numba_calls,
+        "the libraries' calls": _calls,
         "allocations": host_costs.allocations,
         "kernels": kernel_rates,
         "copies": copy_rates,
@@ -37,6 +36,15 @@ def measure(watch: Stopwatch, announce: Callable[[str], object]) -> Constants:
             announce(f"[{number}/{len(steps)}] Measuring {name}")
             bench.known |= step(bench)
     return bench.known
+
+
+def _calls(bench: Bench) -> Constants:
+    """A host's speed drifts from one moment to the next, so each is the median of several passes."""
+    passes = []
+    for _ in range(bench.watch.passes):
+        bench.known |= (costs := host_costs.cuda_calls(bench))
+        passes.append(costs | host_costs.cupy_calls(bench) | host_costs.numba_calls(bench))
+    return {name: median(costs[name] for costs in passes) for name in passes[0]}
 
 
 def _room() -> int:

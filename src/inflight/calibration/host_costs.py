@@ -55,9 +55,14 @@ def cupy_calls(bench: Bench) -> Constants:
     square = cp.zeros((256, 256), np.float32)  # more than one block reduces
     in_place_us = each(partial(iadd, x, y))
     pool_us = max(each(lambda: x + y) - in_place_us, 0)
+    negative_us, copy_us = each(lambda: cp.negative(y, out=x)), bench.known["copy_call_us"]
+    other, pinned = cp.zeros_like(square), cupyx.zeros_pinned(x.size, x.dtype)
     return at_least(
         {
-            "cupy_launch_us": (in_place_us + each(lambda: cp.negative(y, out=x))) / 2,
+            "cupy_launch_us": (in_place_us + negative_us) / 2,
+            "cupy_reshape_us": (each(lambda: cp.negative(square, out=other)) - negative_us) / 2,
+            "cupy_wrapper_us": each(partial(cp.copyto, x, y)) - copy_us,
+            "cupy_asarray_us": each(partial(cp.asarray, pinned)) - pool_us - copy_us,
             "pool_us": pool_us,
             "cupy_scalar_us": each(partial(imul, x, 0.5)) - in_place_us,
             "cupy_view_us": each(lambda: (x[8:16], square[8:16, 8:16])) / 2,

@@ -42,9 +42,9 @@ class _Rates:
     def _ns(self, work: Callable[[], object]) -> float:
         return net_ns(self._bench.watch.device_us(work), self._fixed_us)
 
-    def _round_ns(self, kernel: Any, blocks: int, arrays: int) -> float:
+    def _round_ns(self, kernel: Any, blocks: int, arrays: int, dtype: Any = np.float32) -> float:
         """The loop grows until it is long enough, on a card of any speed."""
-        arguments = [cp.zeros(blocks * THREADS, np.float32) for _ in range(arrays)]
+        arguments = [cp.zeros(blocks * THREADS, dtype) for _ in range(arrays)]
         launch, rounds = kernel[blocks, THREADS, self._stream], 64
         while True:
             ns = self._ns(partial(launch, *arguments, rounds))
@@ -62,7 +62,9 @@ class _Rates:
         block_ns = max(_leg(wave_ns, one_ns) / _leg(self._resident, 1), wave_ns / self._resident / 2)
         self._full_ns = wave_ns / (self._wave * THREADS) / (2 + loop)
         self._alone_ns = _leg(one_ns, block_ns) / (2 + loop)
+        doubles_ns = self._round_ns(kernels.add_up, _WAVES * self._wave, 2, np.float64) / _WAVES
         return {
+            "double_operations": max((doubles_ns / wave_ns * (2 + loop) - loop) / kernels.ADDITIONS, 1),
             "operations_per_ns": 2 * THREADS * self._multiprocessors / block_ns,
             "operation_latency_ns": one_ns / 2,
             "loop_operations": loop,
@@ -98,8 +100,17 @@ class _Rates:
         keys = cp.sin(cp.arange(max(size, side**2), dtype=np.float32))  # in no order
         matrix = keys[: side**2].reshape(side, side)
         # By the host's clock, as a sort may wait for its stream. It begins with a copy.
-        sort_ns = net_ns(bench.with_wait_us(partial(cp.sort, keys)), bench.with_wait_us(keys.copy))
+        few, one = keys[: size // 256], keys[:1]
+        few_us, all_us = (
+            bench.with_wait_us(partial(cp.sort, some)) - bench.with_wait_us(some.copy) for some in (few, keys)
+        )
+        few_steps, all_steps = (some.size * math.log2(some.size) for some in (few, keys))
+        step_ns = net_ns(all_us, few_us) / (all_steps - few_steps)
+        # A reduction has the same call and the same closing kernel.
+        reduction_us = bench.with_wait_us(lambda: (few.copy(), one.max())) - bench.with_wait_us(few.copy)
+        reduction_us -= bench.known["pool_us"]  # a sort works in its copy
         return {
             "cublas_efficiency": side**3 * self._full_ns / self._ns(lambda: matrix @ matrix),
-            "sort_operations": sort_ns / self._full_ns / (keys.size * math.log2(keys.size)),
+            "sort_operations": step_ns / self._full_ns,
+            "sort_us": few_us - few_steps * step_ns / 1e3 - reduction_us,
         }

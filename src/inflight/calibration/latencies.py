@@ -13,6 +13,7 @@ from inflight.calibration.bench import BATCH, Bench, Constants, at_least, repeat
 from inflight.calibration.stopwatch import Work
 
 _FEW_NODES, _ROUNDS = 4, 20
+_UFUNC_THREADS, _BUSY_STREAMS = 128, 4
 _COPY_BYTES = 128 << 10  # a smaller upload may bypass the copy engine
 
 
@@ -48,8 +49,40 @@ def latencies(bench: Bench) -> Constants:
             "wake_up_us": until_awake - shortest - start,
             "callback_latency_us": callback - known["copy_call_us"] - until_awake,
             "graph_launch_us": watch.host_us(short_replay, _ROUNDS),
+            "spread_us": _node_us(bench, int(known["multiprocessors"]), 1) - _node_us(bench, 1, 1),
+            "kernel_start_us": _kernel_start_us(bench),
         }
     )
+
+
+def _node_us(bench: Bench, blocks: int, streams: int) -> float:
+    """For each short kernel of so many blocks, when so many streams replay a chain of them."""
+    lanes = []
+    for _ in range(streams):
+        with cp.cuda.Stream(non_blocking=True) as stream:
+            x = cp.zeros(blocks * _UFUNC_THREADS, np.int8)
+            (kernel := partial(cp.negative, x, out=x))()
+            lanes.append((stream, _graph(stream, kernel, BATCH), x))
+        stream.synchronize()
+
+    def replay(times: int) -> None:
+        for stream, *_ in lanes:
+            stream.wait_event(bench.watch.start)
+        for stream, graph, _ in lanes * times:
+            graph.launch(stream)
+        for stream, *_ in lanes:
+            bench.stream.wait_event(stream.record())
+
+    once, twice = (bench.watch.device_us(partial(replay, times)) for times in (1, 2))
+    return (twice - once) / (BATCH * streams)
+
+
+def _kernel_start_us(bench: Bench) -> float:
+    """Together the streams can fill the GPU, and then they wait only for its dispatcher."""
+    known = bench.known
+    resident = known["multiprocessors"] * known["threads_per_multiprocessor"] // _UFUNC_THREADS
+    blocks = max(int(resident) // _BUSY_STREAMS, 1)
+    return _node_us(bench, blocks, _BUSY_STREAMS) - blocks * known["block_start_ns"] / 1e3
 
 
 def _hop_us(bench: Bench, kernel: Work) -> float:

@@ -12,6 +12,7 @@ from inflight.recorder import session, timed
 Work = Callable[[], object]
 
 _SHORTEST_GATE_MS, _LONGEST_GATE_MS = 0.3, 50.0
+_MOST_PASSES = 5
 
 
 class Stopwatch:
@@ -21,7 +22,7 @@ class Stopwatch:
         self.stream = cp.cuda.Stream(non_blocking=True)
         self.start, self._stop = cp.cuda.Event(), cp.cuda.Event()
         self._clock = session.backend().clock  # inflight.clock() costs as much as the cheapest calls
-        self._runs = runs
+        self._runs, self.passes = runs, min(runs, _MOST_PASSES)
 
     def host_us(self, call: Work, batch: int = 1) -> float:
         """How long one call keeps the host. A batch hides the clock's own cost."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from time import sleep  # the original: the recorder watches the learner's
 
+from inflight.access import reports
 from inflight.errors import DeviceFaultError
 from inflight.sim import install
 from inflight.sim.cupy.streams import get_current_stream
@@ -28,6 +29,7 @@ class Simulator:
         self.multiprocessors = self.profile.multiprocessors
         self._driver = driver()
         self._host = self._driver.host
+        reports.on_fill = lambda nbytes: self._host.owe_us(nbytes / self.profile.host_copy_gbs / 1e3)
 
     def begin(self, races: bool) -> None:
         cleanup.flush()

@@ -31,6 +31,7 @@ class Prices(NamedTuple):
     loop_round: float = 0.0
     index_axis: float = 0.0  # for each axis of an array in global memory
     shared_access: float = 0.0  # these have a unit of their own, and overlap with the arithmetic
+    double: float = 1.0  # an operation in float64
 
 
 def demand(profile: Profile, work: Work, accesses: Iterable[Access], finish_us: float = 0.0) -> Demand:

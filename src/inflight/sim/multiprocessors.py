@@ -73,6 +73,7 @@ class Multiprocessors:
         self._waiting: list[_Grid] = []
         self._running_kernels = 0
         self._computing_threads = 0
+        self._dispatcher_free_at = 0.0
 
     def most_resident(self, threads: int, shared_bytes: int) -> int:
         """How many such blocks an idle GPU holds at once."""
@@ -112,7 +113,7 @@ class Multiprocessors:
             self._start(grid, places)
 
     def _start(self, grid: _Grid, places: int) -> None:
-        if not grid.started:
+        if is_first := not grid.started:
             self._running_kernels += 1
             grid.on_start()
         waves, computing = 1, 0
@@ -129,10 +130,24 @@ class Multiprocessors:
         if grid.started == grid.blocks:
             self._waiting = [waiting for waiting in self._waiting if waiting is not grid]
 
-        finished: simpy.Event = self._env.timeout(waves * self._wave_ms(grid, places))
+        ms = waves * self._wave_ms(grid, places)
+        if grid.demand.throughput_ms:
+            if is_first:
+                count = self._profile.multiprocessors
+                ms = max(ms, self._profile.spread_us / 1e3 * (min(places, count) - 1) / max(count - 1, 1))
+            ms += self._dispatcher_wait_ms(waves * places, is_last=grid.started == grid.blocks)
+        finished: simpy.Event = self._env.timeout(ms)
         if grid.demand.cut_short is not None:
             finished |= grid.demand.cut_short
         finished.callbacks.append(lambda _: self._finish(grid, places, computing))
+
+    def _dispatcher_wait_ms(self, blocks: int, is_last: bool) -> float:
+        """One unit starts the blocks of all streams, and needs a moment between two kernels."""
+        now, profile = self._env.now, self._profile
+        wait_ms = max(self._dispatcher_free_at - now, 0)
+        busy_us = blocks * profile.block_start_ns / 1e3 + is_last * profile.kernel_start_us
+        self._dispatcher_free_at = now + wait_ms + busy_us / 1e3
+        return wait_ms
 
     def _wave_ms(self, grid: _Grid, places: int) -> float:
         demand, count = grid.demand, self._profile.multiprocessors

@@ -39,10 +39,14 @@ class Profile:
     loop_operations: float
     index_operations: float
     shared_access_operations: float
+    double_operations: float
     block_start_ns: float
+    kernel_start_us: float
+    spread_us: float
     atomic_ns: float
     cublas_efficiency: float
     sort_operations: float
+    sort_us: float
     memory_gbs: float
     memory_latency_ns: float
     cache_bytes: int
@@ -50,6 +54,7 @@ class Profile:
     device_copy_gbs: float
     link_gbs: float
     link_duplex_gbs: float
+    host_copy_gbs: float
     pageable_gbs: float
     pageable_inline_bytes: int
     pageable_inline_gbs: float
@@ -67,6 +72,9 @@ class Profile:
     cupy_launch_us: float
     cupy_scalar_us: float
     cupy_view_us: float
+    cupy_reshape_us: float
+    cupy_wrapper_us: float
+    cupy_asarray_us: float
     pool_us: float
     reduction_call_us: float
     cublas_call_us: float

@@ -71,7 +71,8 @@ def rewrite_call(scope: "Expressions", node: ast.Call) -> ast.expr:
     if cost is None:
         raise site.unsupported(f"calling `{name}` in a kernel")
     scope.operations += cost
-    return ast.Call(scope.program.freeze(function), [scope.visit(arg) for arg in node.args], [])
+    call = ast.Call(scope.program.freeze(function), [scope.visit(arg) for arg in node.args], [])
+    return scope.by_type(call, cost) if cost == SLOW else call
 
 
 def _bound(scope: "Expressions", node: ast.Call, signature: inspect.Signature) -> list[Any]:

@@ -29,6 +29,19 @@ def charge(typer: Any, state: Type, weight: Type, operations: Type) -> Lowering:
 
 
 @primitive
+def charge_by_type(typer: Any, state: Type, weight: Type, operations: Type, result: Type) -> Lowering:
+    """Passes on the result of some arithmetic, whose type is taken to be that of all its operations."""
+
+    def emit(out: Emitter, weight: Value, operations: Value, value: Value) -> Value:
+        if result in (types.float64, types.complex128):
+            with out.rarely(out.estimating()):
+                out.count(Slot.DOUBLES, weight, operations)
+        return value
+
+    return result, emit
+
+
+@primitive
 def sleep(typer: Any, state: Type, weight: Type, ns: Type) -> Lowering:
     if not isinstance(ns, types.Integer | types.Float):
         reject(f"cuda.nanosleep needs a number of nanoseconds, not {describe(ns)}")

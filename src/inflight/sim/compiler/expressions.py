@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba.core.errors import NumbaError
 
-from inflight.sim.compiler import calls, functions, memory
+from inflight.sim.compiler import calls, control, functions, memory
 from inflight.sim.compiler.markers import Marker
 from inflight.sim.compiler.program import WEIGHT, Program, pack, place, variable
 from inflight.sim.compiler.source import RUNTIME, Source
@@ -36,6 +36,13 @@ def cost(node: ast.BinOp | ast.AugAssign | ast.UnaryOp | ast.Compare) -> int:
     return 1
 
 
+def _operators_in(node: ast.expr) -> list[ast.BinOp]:
+    """Those of one formula, without those in its indices and calls."""
+    if not isinstance(node, ast.BinOp):
+        return []
+    return [node, *_operators_in(node.left), *_operators_in(node.right)]
+
+
 def is_compile_time(value: Any) -> bool:
     """Whether `value` means something to the rewriter, but nothing to Numba."""
     if isinstance(value, Marker):
@@ -48,12 +55,24 @@ class Expressions(ast.NodeTransformer):
         self.program, self.source = program, source
         self.weight = WEIGHT  # the variable that holds the weight of the innermost loop
         self.operations = 0  # counted since the last charge
+        self._within_formulas: set[ast.BinOp] = set()
 
     def rewrite(self, node: ast.expr) -> ast.expr:
         """A rewritten copy. The original stays as it is, for analysis and for messages."""
         return self.visit(copy.deepcopy(node))
 
+    def by_type(self, result: ast.expr, operations: int) -> ast.expr:
+        return self.program.call(
+            control.charge_by_type, variable(self.weight), ast.Constant(operations), result
+        )
+
     def visit(self, node: Any) -> Any:
+        # One charge for a whole formula, as each adds to the time that compiling takes.
+        if isinstance(node, ast.BinOp) and node not in self._within_formulas:
+            operators = _operators_in(node)
+            self._within_formulas.update(operators)
+            operations = sum(map(cost, operators))
+            return place(self.by_type(self.visit(node), operations), node)
         if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare):
             self.operations += cost(node)
             return self.generic_visit(node)
@@ -114,7 +133,11 @@ class Expressions(ast.NodeTransformer):
     def access(self, array: ast.expr, index: ast.expr) -> list[ast.expr]:
         """The arguments that every primitive for a memory access takes."""
         site = self.mark(array, ast.unparse(array))
-        return [variable(self.weight), site, self.rewrite(array), self.rewrite(index)]
+        index = copy.deepcopy(index)
+        self._within_formulas.update(
+            part for part in ast.walk(index) if isinstance(part, ast.BinOp)
+        )  # integers
+        return [variable(self.weight), site, self.rewrite(array), self.visit(index)]
 
     def packed(self, nodes: list[ast.expr]) -> ast.expr:
         return pack(*map(self.rewrite, nodes))

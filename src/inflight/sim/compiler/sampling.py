@@ -55,10 +55,10 @@ def sample(grid: Dim3, block: Dim3, size: int) -> Sample:
 
 def scaled_up(chosen: Sample, rows: np.ndarray, prices: Prices) -> Work:
     counts = rows.view(np.float64).T[Slot.OPERATIONS : Slot.FUEL]
-    arithmetic, _, asleep, rounds, indices, shared, _ = counts
-    _, nbytes, *_, atomics = (counts @ chosen.weights).tolist()
+    arithmetic, _, asleep, rounds, indices, shared, _, doubles = counts
+    _, nbytes, *_, atomics, _ = (counts @ chosen.weights).tolist()
     issued = arithmetic + rounds * prices.loop_round + indices * prices.index_axis
-    operations = np.maximum(issued, shared * prices.shared_access)
+    operations = np.maximum(issued + doubles * (prices.double - 1), shared * prices.shared_access)
     slowest = operations.reshape(chosen.bands, -1).max(axis=0)
     blocks = chosen.weights[: len(slowest)]
     return Work(

@@ -142,7 +142,8 @@ class _Statements:
         target, operand = node.target, self._step(node, node.value)
         if not isinstance(target, ast.Subscript):
             # Never in place: on a whole array, that would store without our knowledge.
-            return self._assign(target, ast.BinOp(variable(ast.unparse(target)), node.op, operand))
+            result: ast.expr = ast.BinOp(variable(ast.unparse(target)), node.op, operand)
+            return self._assign(target, self.expressions.by_type(result, cost(node)))
         weight, site, array, index = self.expressions.access(target.value, target.slice)
         names = self.program.fresh_name(), self.program.fresh_name()
         access = weight, site, *map(variable, names)

@@ -12,6 +12,7 @@ from inflight.sim.cupy import kernels, transfers
 from inflight.sim.cupy.array import ndarray
 from inflight.sim.cupy.storage import adopt, new, operand, view_of
 from inflight.sim.cupy.streams import get_current_stream
+from inflight.sim.driver import driver
 from inflight.sim.subset import only_defaults
 
 
@@ -145,6 +146,7 @@ def copy(a: Any, order: str = "K") -> Any:
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = None) -> None:
     only_defaults("cupy.copyto", where=(where, None))
     target, source = view_of(dst, "copyto"), operand(src)
+    driver().host.owe_us(driver().profile.cupy_wrapper_us)
     np.copyto(np.empty(0, target.dtype), np.empty(0, source.dtype) if np.ndim(source) else source, casting)
     if isinstance(source, np.ndarray) and any(map(transfers.is_elsewhere, (target, source))):
         transfers.copy_across(target, source)

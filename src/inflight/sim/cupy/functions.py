@@ -15,6 +15,7 @@ from inflight.sim.cupy.array import ndarray
 from inflight.sim.cupy.compute import UFUNCS, compute, elementwise, reduction
 from inflight.sim.cupy.creation import asarray, asnumpy, ones
 from inflight.sim.cupy.storage import view_of
+from inflight.sim.driver import driver
 from inflight.sim.subset import only_defaults, refuse
 
 
@@ -84,6 +85,7 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     only_defaults("cupy.linalg.norm", ord=(ord, None))
+    driver().host.owe_us(driver().profile.cupy_wrapper_us)
     magnitudes = abs(x) if _ours(x).dtype.kind == "c" else x if x.dtype.kind == "f" else x.astype(float)
     return UFUNCS["sqrt"]((magnitudes * magnitudes).sum(axis, keepdims=keepdims))
 

@@ -56,10 +56,11 @@ def launch(
     profile, blocks = cuda.profile, max(1, -(-elements // _THREADS))
     work, finish_us = Work(elements, 1, nbytes), 0.0
     cost_us = profile.cupy_launch_us + scalars * profile.cupy_scalar_us
+    cost_us += _reshaped(arrays) * profile.cupy_reshape_us
     if routine:
         blocks = min(blocks, cuda.engine.cards[0].multiprocessors.most_resident(_THREADS, 0))
         work = Work(routine.operations, routine.operations / (blocks * _THREADS), nbytes)
-        cost_us, finish_us = routine.call_us, profile.work_gap_us + profile.shortest_work_us
+        cost_us, finish_us = routine.call_us, profile.work_gap_us + profile.shortest_work_us + routine.more_us
     accesses = [
         Access(Region.of(array), Mode.READ if at < len(reads) else Mode.WRITE, exact=array is not indexed)
         for at, array in enumerate(arrays)
@@ -75,6 +76,13 @@ def launch(
         unchecked=unchecked,
         operands=[Operand(access.region, access.mode is Mode.WRITE) for access in accesses],
     )
+
+
+def _reshaped(arrays: list[np.ndarray]) -> int:
+    """How many CuPy takes a view of first: those that it broadcasts, or else all if it can flatten them."""
+    if broadcast := sum(array.shape != arrays[-1].shape for array in arrays):
+        return broadcast
+    return len(arrays) if all(array.ndim > 1 and array.flags.c_contiguous for array in arrays) else 0
 
 
 def _reach_peers(arrays: list[np.ndarray]) -> None:

@@ -15,6 +15,7 @@ class Routine(NamedTuple):
 
     call_us: float
     operations: float
+    more_us: float = 0.0  # on the device, whatever the size
 
 
 def reduction(values: np.ndarray) -> Routine:
@@ -30,4 +31,4 @@ def product(left: np.ndarray, right: np.ndarray) -> Routine:
 def sort(values: np.ndarray, axis: int | None) -> Routine:
     profile = driver().profile
     steps = values.size * math.log2(max(np.size(values, axis), 1))
-    return Routine(profile.reduction_call_us, steps * profile.sort_operations)
+    return Routine(profile.reduction_call_us, steps * profile.sort_operations, profile.sort_us)

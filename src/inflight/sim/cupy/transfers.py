@@ -8,7 +8,6 @@ import numpy as np
 
 from inflight.access.host import plain
 from inflight.sim import copies
-from inflight.sim.copy_time import host_copy_ms
 from inflight.sim.cupy import kernels
 from inflight.sim.cupy.storage import gpu_of, new, operand
 from inflight.sim.cupy.streams import get_current_stream, pointer_of
@@ -114,6 +113,7 @@ def upload_new(value: Any, dtype: Any, order: str | None, ndmin: int = 0) -> Any
     host = np.asarray(host, host.dtype.newbyteorder("="), order=order)  # type: ignore[call-overload]
     if host.ndim:
         _refuse_in_capture(stream, "H2D")
+    cuda.host.owe_us(cuda.profile.cupy_asarray_us)
     result = new(host.shape, host.dtype, order)
     if not host.ndim:
         fill(result._view, host)
@@ -121,7 +121,7 @@ def upload_new(value: Any, dtype: Any, order: str | None, ndmin: int = 0) -> Any
         copies.copy(stream, result.data.ptr, address_of(host), host.nbytes, keep_alive=value)
     else:
         staged = host.flatten("K").view(np.uint8)
-        cuda.host.spend(host_copy_ms(cuda.profile, host.nbytes))
+        cuda.host.spend(host.nbytes / cuda.profile.host_copy_gbs / 1e6)
         copies.copy(stream, result.data.ptr, address_of(staged), host.nbytes, staged=staged)
     return result
 

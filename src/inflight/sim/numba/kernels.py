@@ -120,7 +120,10 @@ class CUDADispatcher(StandIn):
             run = KernelRun(self.py_func.__name__, kernel, launch, values, written)
             profile, accesses = cuda.profile, tuple(access for _, access in used)
             prices = Prices(
-                profile.loop_operations, profile.index_operations, profile.shared_access_operations
+                profile.loop_operations,
+                profile.index_operations,
+                profile.shared_access_operations,
+                profile.double_operations,
             )
             further_arrays = len(list(_arrays_in(values))[1:])
             cuda.launch(
