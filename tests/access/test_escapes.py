@@ -181,6 +181,16 @@ def test_the_same_code_is_followed_in_a_later_block(cell):
     assert cell.run("copy()\nfollow()\ncopy()") == "r0:8"
 
 
+def test_code_that_ran_only_while_followed_is_followed_again(cell):
+    assert cell.run("def copy(): out[:] = p\nfollow()\ncopy()") == "r0:8"
+    assert cell.run("follow()\ncopy()") == "r0:8"
+
+
+def test_a_generator_that_began_earlier_is_followed(cell):
+    source = "def copies():\n    yield\n    out[:] = p\n    yield\nsteps = copies()\nnext(steps)"
+    assert cell.run(f"{source}\nfollow()\nnext(steps)") == "r0:8"
+
+
 def test_another_tracer_is_left_alone(cell):
     def debugger(*_):
         return None

@@ -1,6 +1,6 @@
 """Catching the accesses for which NumPy gives a subclass no hook, such as `out[:] = pinned`.
 
-A trace function stops the learner's code just before each suspect instruction and looks at its operands.
+The learner's code is stopped just before each suspect instruction, for a look at its operands.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import threading
 import traceback
 from contextlib import suppress
 from types import CodeType, FrameType
-from typing import Any
 
 from inflight.access import instructions, reports, suspects
 from inflight.trace.model import Access
@@ -18,29 +17,23 @@ from inflight.trace.source import is_learners
 
 
 class _Tracer:
-    """Serves one `observing` block. A thread that still has it afterwards drops it at its next call."""
+    """Serves one `observing` block."""
 
     def __init__(self) -> None:
-        self._active = True
         # By id, as equal code objects may come from different cells. The entry keeps the id in use.
         self._known: dict[int, tuple[CodeType, suspects.Suspects | None]] = {}
-        self._events = instructions.events(self._visit)
+        self.events = instructions.events(self._choose, self._visit)
 
-    def __call__(self, frame: FrameType, event: str, arg: Any) -> None:
-        if not self._active:
-            sys.settrace(None)
-            return
-        code = frame.f_code
-        known = self._known.get(id(code))
+    def _choose(self, frame: FrameType) -> suspects.Suspects | None:
+        known = self._known.get(id(frame.f_code))
         if known is None:
-            known = self._known[id(code)] = code, _suspects_in(frame)
-        if known[1] is not None:
-            self._events.attach(frame, *known[1])
+            known = self._known[id(frame.f_code)] = frame.f_code, _suspects_in(frame)
+        return known[1]
 
     def _visit(self, frame: FrameType, offset: int) -> None:
         reports.thread.covered = None
         found, callback = self._known[id(frame.f_code)][1], reports.callback
-        if found is None or callback is None or sys.gettrace() is not self:
+        if found is None or callback is None or not self.events.is_following():
             return
         try:
             accesses = suspects.accesses(found.at_offset[offset], frame)
@@ -50,10 +43,6 @@ class _Tracer:
             sys.call_tracing(_traced, (access,))
         if accesses:
             reports.thread.covered = reports.instruction(frame)
-
-    def close(self) -> None:
-        self._active = False
-        self._events.close()
 
 
 def _suspects_in(frame: FrameType) -> suspects.Suspects | None:
@@ -90,9 +79,10 @@ def follow_escapes() -> None:
         return
     with _lock:
         tracer = _tracer = _tracer or _Tracer()
-    for frame, _ in traceback.walk_stack(sys._getframe(1)):
-        tracer(frame, "call", None)
-    sys.settrace(tracer)
+    if not tracer.events.is_following():
+        for frame, _ in traceback.walk_stack(sys._getframe(1)):
+            tracer.events.attach(frame)
+        tracer.events.follow()
 
 
 def stop() -> None:
@@ -100,7 +90,5 @@ def stop() -> None:
     with _lock:
         tracer, _tracer = _tracer, None
     if tracer is not None:
-        if sys.gettrace() in (tracer, None):  # None too: it clears what finished threads left switched on
-            sys.settrace(None)
-        tracer.close()
+        tracer.events.close()
         reports.thread.covered = None

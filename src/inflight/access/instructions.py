@@ -1,8 +1,9 @@
-"""Being called just before chosen instructions run. A trace function hands each new frame to `attach`."""
+"""Being called just before chosen instructions run, on the threads that ask for it."""
 
 from __future__ import annotations
 
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Container
 from types import CodeType, FrameType
@@ -11,19 +12,30 @@ from typing import Any
 from inflight.access import frames
 
 Visit = Callable[[FrameType, int], None]  # with the instruction's offset
+Wanted = tuple[Container[int], Container[int]]  # offsets, and their lines
+Choose = Callable[[FrameType], Wanted | None]
 
 
 class OpcodeEvents:
     """For 3.11: a trace function on each frame, with opcode events only on the lines that need them."""
 
-    def __init__(self, visit: Visit) -> None:
-        self._visit = visit
-        self._wanted: dict[int, tuple[Container[int], Container[int]]] = {}
-        self._trace = self._event  # one bound method, to know our frames by
+    def __init__(self, choose: Choose, visit: Visit) -> None:
+        self._choose, self._visit, self._is_open = choose, visit, True
+        self._wanted: dict[int, Wanted] = {}
+        self._on_call, self._trace = self.attach, self._event  # one bound method each, to know them by
 
-    def attach(self, frame: FrameType, offsets: Container[int], lines: Container[int]) -> None:
-        self._wanted[id(frame.f_code)] = offsets, lines
-        frame.f_trace, frame.f_trace_opcodes = self._trace, frame.f_lineno in lines
+    def follow(self) -> None:
+        sys.settrace(self._on_call)
+
+    def is_following(self) -> bool:
+        return sys.gettrace() is self._on_call
+
+    def attach(self, frame: FrameType, _event: str = "call", _arg: Any = None) -> None:
+        if not self._is_open:  # another thread, at its first call after the end
+            sys.settrace(None)
+        elif wanted := self._choose(frame):
+            self._wanted[id(frame.f_code)] = wanted
+            frame.f_trace, frame.f_trace_opcodes = self._trace, frame.f_lineno in wanted[1]
 
     def _event(self, frame: FrameType, event: str, arg: Any) -> None:
         offsets, lines = self._wanted.get(id(frame.f_code), ((), ()))
@@ -36,6 +48,9 @@ class OpcodeEvents:
             frames.drop_snapshot(frame)
 
     def close(self) -> None:
+        if sys.gettrace() in (self._on_call, None):  # None too: it clears what finished threads left on
+            sys.settrace(None)
+        self._is_open = False
         self._wanted.clear()
         for innermost in _innermost_frames():
             for frame, _ in traceback.walk_stack(innermost):
@@ -48,27 +63,44 @@ def _innermost_frames() -> list[FrameType]:
 
 
 class MonitoringEvents:
-    """For later versions, where `f_trace_opcodes` is unsafe.
+    """For later versions, where a library's code can be left at its full speed.
 
-    3.12.1 crashes if it is set on an untraced thread while another is traced. In 3.13 clearing it on one
-    frame silences every frame of that function.
+    `f_trace_opcodes` is unsafe there. 3.12.1 crashes if it is set on an untraced thread while another is
+    traced. In 3.13 clearing it on one frame silences every frame of that function.
     """
 
-    def __init__(self, visit: Visit) -> None:
-        self._visit = visit
+    def __init__(self, choose: Choose, visit: Visit) -> None:
+        self._choose, self._visit, self._thread = choose, visit, threading.local()
         self._wanted: dict[int, tuple[CodeType, Container[int]]] = {}
         self._monitoring = monitoring = vars(sys)["monitoring"]
         # The other ids are set aside for debuggers, coverage, profilers and optimizers.
         self._tool = next((tool for tool in (4, 3) if monitoring.get_tool(tool) is None), None)
         if self._tool is not None:
             monitoring.use_tool_id(self._tool, "inflight")
-            monitoring.register_callback(self._tool, monitoring.events.INSTRUCTION, self._event)
+            for event, callback in self._callbacks().items():
+                monitoring.register_callback(self._tool, event, callback)
+            monitoring.set_events(self._tool, monitoring.events.PY_START | monitoring.events.PY_RESUME)
 
-    def attach(self, frame: FrameType, offsets: Container[int], lines: Container[int]) -> None:
-        code = frame.f_code
-        if self._tool is not None and id(code) not in self._wanted:
-            self._wanted[id(code)] = code, offsets
-            self._monitoring.set_local_events(self._tool, code, self._monitoring.events.INSTRUCTION)
+    def _callbacks(self) -> dict[int, Callable[[CodeType, int], object]]:
+        kinds = self._monitoring.events
+        return {kinds.PY_START: self._entered, kinds.PY_RESUME: self._entered, kinds.INSTRUCTION: self._event}
+
+    def follow(self) -> None:
+        self._thread.is_followed = True
+
+    def is_following(self) -> bool:
+        return hasattr(self._thread, "is_followed")
+
+    def attach(self, frame: FrameType) -> None:
+        is_new = id(frame.f_code) not in self._wanted
+        if is_new and (wanted := self._choose(frame)) and (tool := self._tool) is not None:
+            self._wanted[id(frame.f_code)] = frame.f_code, wanted[0]
+            self._monitoring.set_local_events(tool, frame.f_code, self._monitoring.events.INSTRUCTION)
+
+    def _entered(self, code: CodeType, _offset: int) -> object:
+        self.attach(sys._getframe(1))
+        # Disabling can outlast this block, so it is only for code that no block will want.
+        return None if id(code) in self._wanted or self._tool is None else self._monitoring.DISABLE
 
     def _event(self, code: CodeType, offset: int) -> object:
         if offset not in self._wanted[id(code)][1]:
@@ -79,11 +111,13 @@ class MonitoringEvents:
     def close(self) -> None:
         tool, self._tool = self._tool, None
         if tool is not None:
-            self._monitoring.register_callback(tool, self._monitoring.events.INSTRUCTION, None)
+            self._monitoring.set_events(tool, 0)
+            for event in self._callbacks():
+                self._monitoring.register_callback(tool, event, None)
             for code, _ in list(self._wanted.values()):
                 self._monitoring.set_local_events(tool, code, 0)
             self._monitoring.free_tool_id(tool)
 
 
-def events(visit: Visit) -> OpcodeEvents | MonitoringEvents:
-    return MonitoringEvents(visit) if hasattr(sys, "monitoring") else OpcodeEvents(visit)
+def events(choose: Choose, visit: Visit) -> OpcodeEvents | MonitoringEvents:
+    return (MonitoringEvents if hasattr(sys, "monitoring") else OpcodeEvents)(choose, visit)
