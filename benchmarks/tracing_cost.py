@@ -5,7 +5,6 @@
 
 `--mock` needs neither. It times our own share alone, over a mock of CUPTI in which no kernel runs.
 Each tool has a process of its own, since CUPTI serves one at a time. Its plain times come first.
-A host's speed drifts by more than the tools differ, so they take several turns.
 In hand means decoded and analysed for ours, and exported to a file for the profiler.
 """
 
@@ -26,7 +25,7 @@ from typing import Any, NamedTuple
 
 from tables import print_header, print_row, verdict
 
-LAUNCHES, ROUNDS, PASSES = 10_000, 3, 3
+LAUNCHES, ROUNDS = 10_000, 7
 CUPY, TORCH = "CuPy, `x += 1`", "PyTorch, `x += 1`"
 
 Loop = Callable[[], None]
@@ -150,7 +149,7 @@ def peers() -> object:
     tools = {"plain": nullcontext, "times": profiling}
     times = {name: {key: timed(loop, tool) for key, loop in loops.items()} for name, tool in tools.items()}
     enable_cuda_sanitizer()  # for good, so it comes last
-    return times | {"races": {TORCH: timed(on_torch, rounds=1)}}
+    return times | {"races": {TORCH: timed(on_torch, rounds=3)}}
 
 
 class Cost(NamedTuple):
@@ -180,27 +179,11 @@ def costs(child: Callable[[], object]) -> tuple[dict[str, Cost], str | None]:
     return found, answer.get("device")
 
 
-def in_turns(*children: Callable[[], object]) -> tuple[list[dict[str, Cost]], str | None]:
-    """Each figure is the median of the passes."""
-
-    def middle(passes: list[Cost]) -> Cost:
-        plain, added, slowdown, in_hand = zip(*passes, strict=True)
-        return Cost(
-            median(plain), None if None in added else median(added), median(slowdown), median(in_hand)
-        )
-
-    passes = [list(map(costs, children)) for _ in range(PASSES)]
-    by_child = [[found for found, _ in turns] for turns in zip(*passes, strict=True)]
-    return [{key: middle([one[key] for one in each]) for key in each[0]} for each in by_child], passes[0][0][
-        1
-    ]
-
-
 def compare() -> None:
     if find_spec("torch") is None:
         sys.exit("The peers are PyTorch's, so install it. --mock times our own share, without it or a GPU.")
-    (mine, theirs), device = in_turns(ours, peers)
-    print(f"{LAUNCHES:,} launches on {device}; medians of {PASSES} passes of {ROUNDS} rounds.")
+    (mine, device), (theirs, _) = costs(ours), costs(peers)
+    print(f"{LAUNCHES:,} launches on {device}; medians of {ROUNDS} rounds.")
     print_header(
         "Tool", "Launch", "Plain (µs)", "Added for races (µs)", "Slow-down, timing only", "In hand (ms)"
     )
@@ -217,8 +200,8 @@ def compare() -> None:
 
 
 def own_share() -> None:
-    ((_, cost),) = in_turns(mocked)[0][0].items()
-    print(f"{LAUNCHES:,} launches over a mock, so with no time of CUDA's; medians of {PASSES} passes.")
+    ((_, cost),) = costs(mocked)[0].items()
+    print(f"{LAUNCHES:,} launches over a mock, so with no time of CUDA's; medians of {ROUNDS} rounds.")
     print_header("Added for races (µs)", "Added for timing only (µs)", "To a trace in hand, timing only (ms)")
     print_row(f"{cost.added:.1f}", f"{cost.plain * (cost.slowdown - 1):.2f}", f"{cost.in_hand:.0f}")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from time import perf_counter_ns
 from typing import Any
 
@@ -78,6 +79,7 @@ def _cub_call(original: Callable[..., Any], array: Any, operation: int, *args: A
     return result
 
 
+@cache
 def _cub_names() -> dict[int, str]:
     from cupy.cuda import cub
 
