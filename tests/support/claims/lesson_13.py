@@ -26,7 +26,7 @@ def claim_measure(cell):
     assert cell.printed == RIGHT
     assert is_clean(cell.recording)
     assert "pageable-copy" in kinds(cell.recording)
-    assert busy(cell.recording, "upload", "download") > cell.recording.duration / 5
+    assert busy(cell.recording, "upload", "download") > cell.recording.duration / 4
 
 
 def claim_pinned(cell):
@@ -51,12 +51,12 @@ def claim_in_turn(cell):
     assert cell.printed == RIGHT
     assert np.array_equal(cell.variables["target"], cell.variables["expected"])
     assert is_clean(final)
-    assert hidden_uploads(final) >= 3
-    assert final.duration < min(three.duration, 1.25 * racy.duration)
+    assert hidden_uploads(final) >= 4
+    assert final.duration < min(three.duration, 1.15 * racy.duration)
 
 
 def claim_done(cell):
-    assert cell.variables["final"].overlap.efficiency > 0.75
+    assert cell.variables["final"].overlap.efficiency > 0.8
 
 
 def claim_explore(cell):
