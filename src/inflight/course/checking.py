@@ -20,7 +20,7 @@ from inflight.course import verdicts
 from inflight.course.exercises import EXERCISES
 from inflight.course.verdicts import LastVerdict
 from inflight.errors import CheckFailed, InflightError
-from inflight.reruns.experiment import Program
+from inflight.reruns.experiment import Rerunnable
 from inflight.trace.model import WORK, Trace
 from inflight.views.notebook import buttons_for_a_race, remark
 from inflight.views.output import show
@@ -48,7 +48,7 @@ def check(id: str, answer: Callable[..., Any]) -> None:
     if verdict.trace:
         result = Recording(verdict.trace, title=f"{id}: your answer")
         if verdict.reason and not exercise.fresh:
-            reruns.offer(result, Program.calling(answer, partial(_run_again, requests[-1], answer)))
+            reruns.offer(result, Rerunnable.calling(answer, partial(_run_again, requests[-1], answer)))
         _show(result)
     if verdict.reason:
         message = f"{id} does not pass yet. {verdict.message}\nFor a hint, run inflight.hint({id!r})"

@@ -20,12 +20,12 @@ _CUPY = re.compile(r"cupy(-cuda\w+|-rocm.*)?")  # all of these install the same 
 _OUR_CUPY = "cupy-cuda13x"
 
 
-class Plan(NamedTuple):
+class PackageChanges(NamedTuple):
     remove: list[str]
     install: list[str]
 
 
-def plan(for_gpu: bool) -> Plan:
+def plan(for_gpu: bool) -> PackageChanges:
     installed = versions()
     wanted = _requirements("inflight-course", "gpu" if for_gpu else "")
     wanted = [each for each in wanted if each.name not in _ONLY_FOR_COMMANDS]
@@ -34,7 +34,7 @@ def plan(for_gpu: bool) -> Plan:
         remove = []
     kept = {name: version for name, version in installed.items() if name not in remove}
     lacking = [each for each in wanted if not _is_met(each, kept)]
-    return Plan(remove, [str(each).partition(";")[0] for each in lacking])
+    return PackageChanges(remove, [str(each).partition(";")[0] for each in lacking])
 
 
 def constraints() -> list[str]:

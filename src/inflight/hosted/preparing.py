@@ -55,7 +55,7 @@ def _has_usable_gpu() -> bool:
     return not why
 
 
-def _carry_out(plan: packages.Plan) -> None:
+def _carry_out(plan: packages.PackageChanges) -> None:
     global _must_restart
     before = _files_in_use()
     try:

@@ -15,7 +15,7 @@ from inflight import reruns
 from inflight.jupyter.controls import controls_for, labelled
 from inflight.jupyter.fresh_functions import FreshFunction
 from inflight.learner_code import describe_error
-from inflight.reruns.experiment import Program
+from inflight.reruns.experiment import Rerunnable
 from inflight.session import current
 from inflight.session.recording import recording
 from inflight.trace.model import Kind, Trace
@@ -103,7 +103,7 @@ class Explorer:
             self.error = describe_error(error)
         self.printed = printed.getvalue()
         if self.recording and not self.error:
-            reruns.offer(self.recording, Program.calling(self._function, run))
+            reruns.offer(self.recording, Rerunnable.calling(self._function, run))
 
     def _keep(self, trace: Trace) -> None:
         self.recording = Recording(analyse(trace))

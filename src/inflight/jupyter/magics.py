@@ -23,9 +23,9 @@ from inflight.jupyter import cells, on_hardware
 from inflight.jupyter.fresh_magic import fresh
 from inflight.jupyter.tracebacks import learners_part
 from inflight.learner_code import describe_error, label_files_with
-from inflight.reruns.experiment import Program, between_cells
-from inflight.reruns.saved_state import Start
-from inflight.reruns.uses import Code, Uses
+from inflight.reruns.experiment import Rerunnable, between_cells
+from inflight.reruns.reachable import Code, Reachable
+from inflight.reruns.saved_state import StateBeforeCell
 from inflight.session import current
 from inflight.session.backend import Backend
 from inflight.session.recording import recording
@@ -93,7 +93,11 @@ def timeline(line: str, cell: str) -> Any:
             return eval(last_expression, shell.user_global_ns, shell.user_ns)
 
     code: list[Code] = [body, last_expression]
-    start = Start(Uses(code, shell.user_ns)) if races and current.backend().device.simulated else None
+    start = (
+        StateBeforeCell(Reachable(code, shell.user_ns))
+        if races and current.backend().device.simulated
+        else None
+    )
     traces: list[Trace] = []
     try:
         value = run(traces.append)
@@ -102,11 +106,11 @@ def timeline(line: str, cell: str) -> Any:
         if traces:
             _show(shell, name, traces[0], None)
         raise
-    _show(shell, name, traces[0], Program(code, shell.user_ns, run, start))
+    _show(shell, name, traces[0], Rerunnable(code, shell.user_ns, run, start))
     return None if is_quiet else value
 
 
-def _show(shell: Any, name: str | None, trace: Trace, finished: Program | None) -> None:
+def _show(shell: Any, name: str | None, trace: Trace, finished: Rerunnable | None) -> None:
     title = None if finished else "up to the error"
     view = open_view(Recording(trace, title)._first_look()) if len(trace.ops) > _SLOW_TO_ANALYSE else None
     result = Recording(analyse(trace), title)

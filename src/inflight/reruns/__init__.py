@@ -6,7 +6,7 @@ from functools import partial
 from typing import cast
 
 from inflight.errors import InflightError
-from inflight.reruns.experiment import Program, reverse
+from inflight.reruns.experiment import Rerunnable, reverse
 from inflight.trace.model import RACES, Finding
 from inflight.views.recording import Recording
 from inflight.views.rerun import Effect, Rerun
@@ -18,7 +18,7 @@ _ON_A_GPU = (
 _latest: list[Recording] = []  # the last one that was offered with a race
 
 
-def offer(recording: Recording, program: Program) -> None:
+def offer(recording: Recording, program: Rerunnable) -> None:
     """Say how to run a recording's code again. Only one with a race keeps that."""
     if _races(recording):
         if recording.device.simulated:

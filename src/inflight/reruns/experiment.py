@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, cast
 from inflight.analysis.findings.base import Cause
 from inflight.learner_code import describe_error
 from inflight.reruns import values
-from inflight.reruns.saved_state import Guard, Start
+from inflight.reruns.reachable import Code, Reachable
+from inflight.reruns.saved_state import StateBeforeCell, StateBeforeRerun
 from inflight.reruns.side_effects import Unsafe, contained
-from inflight.reruns.uses import Code, Uses
 from inflight.session import current
 from inflight.session.backend import Rewindable
 from inflight.session.recording import one_at_a_time
@@ -29,14 +29,14 @@ Runner = Callable[[Callable[[Trace], None]], Any]  # delivers its trace, and ret
 between_cells = threading.RLock()
 
 
-class Program(NamedTuple):
+class Rerunnable(NamedTuple):
     code: list[Code]
     namespace: dict[str, Any]
     run: Runner
-    start: Start | None = None  # without it, the code runs from the present state
+    start: StateBeforeCell | None = None  # without it, the code runs from the present state
 
     @classmethod
-    def calling(cls, function: Callable[..., Any], run: Runner) -> Program:
+    def calling(cls, function: Callable[..., Any], run: Runner) -> Rerunnable:
         return cls([function], getattr(function, "__globals__", vars(sys.modules["__main__"])), run)
 
 
@@ -47,17 +47,17 @@ class _Run(NamedTuple):
     values: values.Values
 
 
-def reverse(program: Program, trace: Trace, race: Finding) -> Rerun:
+def reverse(program: Rerunnable, trace: Trace, race: Finding) -> Rerun:
     if race.cause == Cause.STALE_GRAPH:
         return Rerun(Effect.NOT_REVERSED, "It is no matter of timing: every schedule uses that memory.")
     with between_cells, one_at_a_time:
         try:
-            uses = Uses(program.code, program.namespace)
-            guard = Guard(uses, trace)
+            reachable = Reachable(program.code, program.namespace)
+            present = StateBeforeRerun(reachable, trace)
             try:
-                return _experiment(lambda: _run(program, uses, guard), trace, race)
+                return _experiment(lambda: _run(program, reachable, present), trace, race)
             finally:
-                guard.restore()
+                present.restore()
         except Unsafe as unsafe:
             return Rerun(Effect.UNSAFE, str(unsafe))
 
@@ -88,10 +88,10 @@ def _experiment(run: Callable[[], _Run], original: Trace, race: Finding) -> Reru
     )
 
 
-def _run(program: Program, uses: Uses, guard: Guard) -> _Run:
+def _run(program: Rerunnable, reachable: Reachable, present: StateBeforeRerun) -> _Run:
     from IPython.utils.capture import capture_output
 
-    guard.restore()
+    present.restore()
     if program.start:
         program.start.restore()
     traces: list[Trace] = []
@@ -102,7 +102,7 @@ def _run(program: Program, uses: Uses, guard: Guard) -> _Run:
                 result = program.run(traces.append)
         except (Exception, SystemExit) as raised:
             error = describe_error(raised)
-    found = values.of({"result": result} | uses.variables())
+    found = values.of({"result": result} | reachable.variables())
     return _Run(analyse(traces[-1]) if traces else None, output.stdout, error, found)
 
 

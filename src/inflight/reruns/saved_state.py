@@ -15,8 +15,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from inflight.reruns.reachable import Reachable, is_flat
 from inflight.reruns.side_effects import Unsafe
-from inflight.reruns.uses import Uses, is_flat
 from inflight.session import current
 from inflight.session.backend import Rewindable
 from inflight.trace.model import StageKind, Trace
@@ -41,20 +41,20 @@ _STATELESS = (
 _HARMLESS_MODULES = ("inflight.", "threading.", "_thread.", "concurrent.futures.", "re.", "datetime.")
 
 
-class Start:
+class StateBeforeCell:
     """The state before a cell. It keeps no array of a pool alive, as that would change what the cell does."""
 
-    def __init__(self, uses: Uses) -> None:
-        self._namespace = uses.namespace
+    def __init__(self, reachable: Reachable) -> None:
+        self._namespace = reachable.namespace
         self._bindings: dict[str, Callable[[], Any]] = {}
-        for name, value in uses.variables().items():
+        for name, value in reachable.variables().items():
             if is_flat(value) or (isinstance(value, np.ndarray) and value.flags.owndata):
                 self._bindings[name] = partial(lambda kept: kept, value)
             else:
                 with suppress(TypeError):
                     self._bindings[name] = weakref.ref(value)
         self._undos, room = _of_libraries(_AT_EACH_START)[0], _AT_EACH_START
-        for _, value in uses.objects:
+        for _, value in reachable.objects:
             room -= _owner(value).nbytes if isinstance(value, np.ndarray) else 0
             fits = room >= 0 if isinstance(value, np.ndarray) else is_flat(value)
             if (fits or isinstance(value, np.random.Generator)) and (undo := _undo(value)):
@@ -68,17 +68,17 @@ class Start:
             undo()
 
 
-class Guard:
+class StateBeforeRerun:
     """All that running the code could change. Raises `Unsafe` if some of that could not be put back."""
 
-    def __init__(self, uses: Uses, trace: Trace) -> None:
+    def __init__(self, reachable: Reachable, trace: Trace) -> None:
         if any(stage.kind is StageKind.RESET for stage in trace.stages):
             raise Unsafe("It resets the device.")
-        self._undos: list[Undo] = [partial(_rebind, uses, uses.variables())]
-        for name, value in uses.objects:
+        self._undos: list[Undo] = [partial(_rebind, reachable, reachable.variables())]
+        for name, value in reachable.objects:
             if undo := _undo(value):
                 self._undos.append(undo)
-            elif not _needs_no_undo(value, uses):
+            elif not _needs_no_undo(value, reachable):
                 kind = type(value).__name__
                 raise Unsafe(
                     f"It uses {f'`{name}`, with' if name else ''} a `{kind}`, which could not be put back."
@@ -99,10 +99,10 @@ def _of_libraries(most_bytes: int) -> tuple[list[Undo], bool]:
     return [device.restore, *seeds], device.is_whole
 
 
-def _rebind(uses: Uses, saved: dict[str, Any]) -> None:
-    for name in uses.names.keys() - saved.keys():
-        uses.namespace.pop(name, None)
-    uses.namespace.update(saved)
+def _rebind(reachable: Reachable, saved: dict[str, Any]) -> None:
+    for name in reachable.names.keys() - saved.keys():
+        reachable.namespace.pop(name, None)
+    reachable.namespace.update(saved)
 
 
 def _owner(array: np.ndarray) -> np.ndarray:
@@ -136,12 +136,12 @@ def _refill(container: Any, add: Callable[[Any], object], contents: Any) -> None
     add(contents)
 
 
-def _needs_no_undo(value: Any, uses: Uses) -> bool:
+def _needs_no_undo(value: Any, reachable: Reachable) -> bool:
     if isinstance(value, np.ndarray):
         return not isinstance(value, np.memmap) or not value.flags.writeable
     return (
         isinstance(value, (CellType, *_STATELESS))
-        or (uses.is_own(value) and hasattr(value, "__dict__"))
+        or (reachable.is_own(value) and hasattr(value, "__dict__"))
         or callable(value)
         or f"{type(value).__module__}.".startswith(_HARMLESS_MODULES)
     )

@@ -34,14 +34,14 @@ class Coverage(Record, frozen=True):
     processes: int
 
 
-class Verdict(Record, frozen=True):
+class RaceVerdict(Record, frozen=True):
     outcome: Outcome
     covered: Coverage
     unseen: tuple[Unseen, ...]
     blind_spots: tuple[BlindSpot, ...]
 
 
-def verdict_of(trace: Trace) -> Verdict:
+def verdict_of(trace: Trace) -> RaceVerdict:
     """The trace must have its findings."""
     processes = {"": trace} | {child.name: child.trace for child in trace.children}
     unseen = [gap._replace(process=name) for name, each in processes.items() for gap in _gaps(each)]
@@ -54,7 +54,7 @@ def verdict_of(trace: Trace) -> Verdict:
         outcome = Outcome.INCOMPLETE if unseen or FindingKind.POSSIBLE_RACE in kinds else Outcome.CLEAN
     covered = Coverage(*map(sum, zip(*map(_coverage, processes.values()), strict=True)))
     spots = {spot for each in processes.values() for spot in _blind_spots(each)}
-    return Verdict(outcome, covered, tuple(unseen), tuple(spot for spot in BlindSpot if spot in spots))
+    return RaceVerdict(outcome, covered, tuple(unseen), tuple(spot for spot in BlindSpot if spot in spots))
 
 
 def _gaps(trace: Trace) -> Iterator[Unseen]:

@@ -23,7 +23,7 @@ from inflight.trace.model import (
     Stream,
     Trace,
 )
-from inflight.trace.verdict import Verdict, verdict_of
+from inflight.trace.verdict import RaceVerdict, verdict_of
 from inflight.views import notebook, timeline
 from inflight.views.dependencies import Dependencies
 from inflight.views.measures import critical_path_of, overlap_of
@@ -110,7 +110,7 @@ class Recording(Picture):
         return [finding for finding in self.trace.findings if finding.kind == FindingKind.RACE]
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> RaceVerdict:
         """Its `outcome` is "race", "clean" or "incomplete". It also says what was `covered` and `unseen`."""
         return verdict_of(self.trace)
 

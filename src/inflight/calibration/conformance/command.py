@@ -16,7 +16,14 @@ from typing import Any
 
 import msgspec
 
-from inflight.calibration.conformance.report import Card, Entry, Report, Result, anonymous, require_free
+from inflight.calibration.conformance.report import (
+    Report,
+    ReportedCard,
+    ReportedTest,
+    Result,
+    anonymous,
+    require_free,
+)
 from inflight.devices.cupti import managed_rules
 from inflight.devices.sim.profile import DEFAULT
 from inflight.errors import COULD_NOT_RUN, InflightError, SetupError
@@ -59,14 +66,14 @@ def conformance(tests: Path, out: Path, only: str, seconds: float, simulate: boo
     )
 
 
-def run_test(folder: str, id: str, seconds: float) -> Entry:
+def run_test(folder: str, id: str, seconds: float) -> ReportedTest:
     outcome = _in_fresh_process("run_test", folder, id, seconds=seconds)
     if outcome.ending is fresh.Ending.FINISHED:
         result, text = outcome.value
     else:
         result = Result.TIMED_OUT if outcome.ending is fresh.Ending.TIMED_OUT else Result.CRASHED
         text = outcome.error or ""
-    return Entry(id, Result(result), anonymous(text))
+    return ReportedTest(id, Result(result), anonymous(text))
 
 
 def _choose_device(simulate: bool) -> None:
@@ -80,7 +87,7 @@ def _choose_device(simulate: bool) -> None:
         print(needs.OVERSUBSCRIPTION_WARNING, flush=True)
 
 
-def _in_fresh_process(harness: str, *arguments: str, seconds: float) -> fresh.Outcome:
+def _in_fresh_process(harness: str, *arguments: str, seconds: float) -> fresh.JobResult:
     name = f"inflight.calibration.conformance.harnesses:{harness}"
     return fresh.run(fresh.Job("", args=arguments, harness=name, timeout=seconds))
 
@@ -104,13 +111,13 @@ def _empty_report(ids: list[str]) -> Report:
         report="inflight conformance",
         simulated=simulated,
         date=datetime.now(UTC).date().isoformat(),
-        cards=msgspec.convert(_answer_of("cards"), list[Card]),
+        cards=msgspec.convert(_answer_of("cards"), list[ReportedCard]),
         driver=None if simulated else _drivers_release(),
         cuda=choice.cuda_name(cuda) if cuda else None,
         versions={"python": platform.python_version(), **versions},
         managed_forbidden=managed_rules.is_forbidden(),
         may_oversubscribe=managed_rules.may_oversubscribe(),
-        tests=[Entry(id, Result.NOT_RUN) for id in ids],
+        tests=[ReportedTest(id, Result.NOT_RUN) for id in ids],
     )
 
 

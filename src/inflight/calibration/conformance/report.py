@@ -32,14 +32,14 @@ class Result(StrEnum):
     NOT_RUN = "not-run"
 
 
-class Card(msgspec.Struct):
+class ReportedCard(msgspec.Struct):
     name: str
     compute_capability: str
     memory_mib: int
     peers: list[int]  # the GPUs whose memory it can reach
 
 
-class Entry(msgspec.Struct, omit_defaults=True):
+class ReportedTest(msgspec.Struct, omit_defaults=True):
     id: str
     outcome: Result
     text: str = ""
@@ -50,13 +50,13 @@ class Report(msgspec.Struct):
     report: Literal["inflight conformance"]
     simulated: bool
     date: str
-    cards: list[Card]
+    cards: list[ReportedCard]
     driver: str | None
     cuda: str | None  # the newest that the driver supports
     versions: dict[str, str]
     managed_forbidden: bool
     may_oversubscribe: bool
-    tests: list[Entry]
+    tests: list[ReportedTest]
 
     def save(self, path: Path) -> None:
         require_free(path)  # another file may have appeared meanwhile

@@ -62,18 +62,18 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordEvent:
     stream: str
     step: str  # after which the event is named
 
 
 @dataclass(frozen=True)
-class Wait:
+class WaitEvent:
     stream: str
     step: str
 
 
-Plan = list[Run | Record | Wait]
+Plan = list[Run | RecordEvent | WaitEvent]
 T = TypeVar("T")
 
 
@@ -96,7 +96,7 @@ def draw_graph(random: Random) -> Graph:
             needs[name] = [other for other in names if other in wanted - implied]
             ancestors[name], last[stream] = wanted | implied, name
         graph = Graph(needs, dict(zip(names, places, strict=True)))
-        waits = sum(isinstance(line, Wait) for line in plan_of(graph))
+        waits = sum(isinstance(line, WaitEvent) for line in plan_of(graph))
         is_alike = sum(map(len, needs.values())) == EDGES and waits == EDGES - STEPS + STREAMS
         if is_alike and all(places.count(stream) > 1 for stream in streams):
             return graph
@@ -106,19 +106,19 @@ def plan_of(graph: Graph) -> Plan:
     needs, stream_of = graph
     plan: Plan = []
     for step, stream in stream_of.items():
-        plan += [Wait(stream, other) for other in needs[step] if stream_of[other] != stream]
+        plan += [WaitEvent(stream, other) for other in needs[step] if stream_of[other] != stream]
         plan.append(Run(stream, step))
         if any(step in needs[other] and stream_of[other] != stream for other in needs):
-            plan.append(Record(stream, step))
+            plan.append(RecordEvent(stream, step))
     return plan
 
 
 def with_a_fault(graph: Graph, random: Random) -> Plan:
     """One wait no longer orders its two steps. Nothing else can, as no edge follows from the others."""
     plan = plan_of(graph)
-    at = one_of(random, [at for at, line in enumerate(plan) if isinstance(line, Wait)])
+    at = one_of(random, [at for at, line in enumerate(plan) if isinstance(line, WaitEvent)])
     wait = plan[at]
-    record = plan.index(Record(graph.stream_of[wait.step], wait.step))
+    record = plan.index(RecordEvent(graph.stream_of[wait.step], wait.step))
     run = next(later for later in range(at, len(plan)) if isinstance(plan[later], Run))
     match one_of(random, ["no wait", "early record", "late wait", "wrong stream"]):
         case "no wait":
@@ -128,7 +128,7 @@ def with_a_fault(graph: Graph, random: Random) -> Plan:
         case "late wait":
             plan.insert(run, plan.pop(at))
         case "wrong stream":
-            plan[at] = Wait(graph.stream_of[wait.step], wait.step)
+            plan[at] = WaitEvent(graph.stream_of[wait.step], wait.step)
     return plan
 
 
@@ -144,9 +144,9 @@ def as_code(function: str, plan: Plan) -> str:
             case Run(stream, step):
                 is_open = isinstance(before, Run) and before.stream == stream
                 lines += [f"with {stream}:"] * (not is_open) + [f'    steps["{step}"]()']
-            case Record(stream, step):
+            case RecordEvent(stream, step):
                 lines.append(f"{step}_done = {stream}.record()")
-            case Wait(stream, step):
+            case WaitEvent(stream, step):
                 lines.append(f"{stream}.wait_event({step}_done)")
     return "\n    ".join([f"def {function}(steps, {CALLERS_STREAM}):", *lines])
 

@@ -29,7 +29,7 @@ _HARMLESS_OPTION = re.compile(
 )
 
 
-class Source(NamedTuple):
+class CudaSource(NamedTuple):
     code: str
     options: tuple[str, ...] = ()
     name_expressions: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ class Source(NamedTuple):
 
 
 @cache  # as in CuPy, one text is compiled and loaded once
-def _built(source: Source) -> tuple[Unit, Module]:
+def _built(source: CudaSource) -> tuple[Unit, Module]:
     from inflight.devices.sim.kernels.cuda_c.unit import scan  # with LLVM, which is slow to import
 
     defined = {}

@@ -20,7 +20,7 @@ from inflight.interpreter.source import learner_source
 from inflight.learner_code import local_variables
 from inflight.session.children import commands, register
 from inflight.session.children.commands import Program
-from inflight.session.children.register import FOLDER, TICKET, Launch, new_key
+from inflight.session.children.register import FOLDER, TICKET, ChildLaunch, new_key
 from inflight.trace.model import Gap
 
 # Functions that fork only to run another program, each with its variable that holds the command.
@@ -65,7 +65,9 @@ def _started_python(ticket: str, name: str, processes: int = 1, is_pool_worker: 
         unseen.note(Gap.CHILD_NOT_FOLLOWED, name)
     else:
         source = learner_source()
-        register.current.enter(Launch(ticket, name, source and source.stack[0], processes, is_pool_worker))
+        register.current.enter(
+            ChildLaunch(ticket, name, source and source.stack[0], processes, is_pool_worker)
+        )
 
 
 @contextmanager

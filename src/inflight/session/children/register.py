@@ -21,7 +21,7 @@ FOLDER = "INFLIGHT_FOLLOWED_IN"  # the variable that makes a new Python process 
 TICKET = "INFLIGHT_LAUNCH"  # the variable that tells it which launch it came from
 
 
-class Launch(Record, frozen=True):
+class ChildLaunch(Record, frozen=True):
     """A parent's word that it started Python."""
 
     ticket: str
@@ -39,7 +39,7 @@ class Arrival(Record, frozen=True):
     key: str
 
 
-_Entry = TypeVar("_Entry", Launch, Arrival)
+_Entry = TypeVar("_Entry", ChildLaunch, Arrival)
 
 
 def new_key() -> str:
@@ -51,7 +51,7 @@ class Register:
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
 
-    def enter(self, entry: Launch | Arrival) -> None:
+    def enter(self, entry: ChildLaunch | Arrival) -> None:
         path = self.folder / f"{new_key()}.{type(entry).__name__}"
         with suppress(OSError):  # a child may outlive the folder
             path.with_suffix(".draft").write_bytes(msgspec.json.encode(entry))
@@ -70,7 +70,7 @@ class Register:
         # Launches are read last: a child that has handed in its trace has entered all of its own.
         arrivals = self._entries(Arrival)
         traces = {arrival.key: self._trace_of(arrival) for arrival in arrivals}
-        launches = {launch.ticket: launch for launch in self._entries(Launch)}
+        launches = {launch.ticket: launch for launch in self._entries(ChildLaunch)}
         arrived = Counter(arrival.ticket for arrival in arrivals)
         # A pool may end before a spare worker has started. Its other workers show that it can be followed.
         followed_pools = {

@@ -35,7 +35,7 @@ class TimeIsUp(BaseException):
     """Unwinds the learner's code, so that the recording can end."""
 
 
-class Child:
+class JobProcess:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._request = json.loads((folder / REQUEST).read_bytes())
@@ -169,4 +169,4 @@ def _leave(status: int) -> NoReturn:
 
 
 if __name__ == "__main__":
-    Child(Path(sys.argv[1])).run()
+    JobProcess(Path(sys.argv[1])).run()

@@ -59,7 +59,7 @@ class Ending(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     """`error` is None after a normal end, which includes `sys.exit(0)`."""
 
     output: str

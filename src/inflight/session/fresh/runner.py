@@ -18,7 +18,7 @@ from inflight.session import current, process_groups
 from inflight.session.fresh import guard
 from inflight.session.fresh.environment import checked_variables, environment_for, place
 from inflight.session.fresh.failures import describe_death, dumped_lines
-from inflight.session.fresh.job import REQUEST, RESULT, STACKS, TRACE, Ending, Job, Outcome
+from inflight.session.fresh.job import REQUEST, RESULT, STACKS, TRACE, Ending, Job, JobResult
 from inflight.session.fresh.output import Output
 from inflight.session.fresh.plain import plain
 from inflight.session.fresh.script import Script
@@ -33,7 +33,7 @@ _WINDOWS_CRASHES = 0xC0000000
 _CHILD = ("-P", "-W", "ignore:resource_tracker", "-m", "inflight.session.fresh.child")
 
 
-def run(job: Job, on_progress: Progress | None = None) -> Outcome:
+def run(job: Job, on_progress: Progress | None = None) -> JobResult:
     """Raises only for a job that cannot be started. Whatever its code does is in the outcome."""
     variables = checked_variables(job.env)
     if job.simulated_gpus is not None:
@@ -67,7 +67,7 @@ def run(job: Job, on_progress: Progress | None = None) -> Outcome:
             ending, error = Ending(result["ending"]), result["error"]
         else:
             ending, error = _sudden_end(int(_text(folder / guard.STATUS) or process.returncode), stack)
-        return Outcome(
+        return JobResult(
             output=script.relabel(output.whole()),
             error=_relabelled(error, script),
             ending=ending,

@@ -10,7 +10,7 @@ import numpy as np
 from inflight.devices.sim.core.memory import Buffer
 from inflight.devices.sim.core.streams import handle_of, options_of
 from inflight.devices.sim.driver.arrays import DeviceArray
-from inflight.devices.sim.raw_kernels import Source
+from inflight.devices.sim.raw_kernels import CudaSource
 from inflight.devices.sim.subset import StandIn, only_defaults, refuse
 
 _HARMLESS_OPTIONS = {"name", "std", "arch", "lineinfo", "use_fast_math", "fma", "max_register_count"}
@@ -27,7 +27,7 @@ class ProgramOptions:
 class Kernel(StandIn):
     _real_name = "cuda.core.Kernel"
 
-    def __init__(self, source: Source, name: str) -> None:
+    def __init__(self, source: CudaSource, name: str) -> None:
         source.kernel(name)
         self._source, self._name = source, name
 
@@ -35,7 +35,7 @@ class Kernel(StandIn):
 class ObjectCode(StandIn):
     _real_name = "cuda.core.ObjectCode"
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CudaSource) -> None:
         source.built()
         self._source = source
 
@@ -48,7 +48,7 @@ class Program(StandIn):
 
     def __init__(self, code: str, code_type: str, options: Any = None) -> None:
         only_defaults(self._real_name, code_type=(code_type.lower(), "c++"))
-        self._source = Source(code, options_of(ProgramOptions, options)._flags)
+        self._source = CudaSource(code, options_of(ProgramOptions, options)._flags)
 
     def compile(
         self, target_type: str, name_expressions: Any = (), logs: Any = None, *, cache: Any = None

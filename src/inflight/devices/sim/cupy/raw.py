@@ -6,7 +6,7 @@ from typing import Any
 
 from inflight.devices.sim.cupy.pointers import MemoryPointer
 from inflight.devices.sim.cupy.streams import pointer_of
-from inflight.devices.sim.raw_kernels import Source
+from inflight.devices.sim.raw_kernels import CudaSource
 from inflight.devices.sim.subset import StandIn, only_defaults
 
 
@@ -31,7 +31,7 @@ class RawKernel(StandIn):
             enable_cooperative_groups=(enable_cooperative_groups, False),
             jitify=(bool(jitify), False),
         )
-        self._source, self._name = Source(code, options), name
+        self._source, self._name = CudaSource(code, options), name
 
     @property
     def name(self) -> str:
@@ -76,7 +76,7 @@ class RawModule(StandIn):
         )
         if not isinstance(code, str):
             raise TypeError("Exactly one of `code` and `path` keyword arguments must be given.")
-        self._source = Source(code, options, tuple(name_expressions or ()))
+        self._source = CudaSource(code, options, tuple(name_expressions or ()))
 
     def compile(self, log_stream: Any = None) -> None:
         self._source.built()

@@ -27,7 +27,7 @@ def is_flat(value: Any) -> bool:
     return all(issubclass(kind, PLAIN) for kind in set(map(type, members)))
 
 
-class Uses:
+class Reachable:
     """`objects` has each with the name of the variable by which it was reached."""
 
     def __init__(self, code: list[Code], namespace: dict[str, Any]) -> None:
