@@ -21,9 +21,10 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
+from inflight.course.built_in import built_in_course
+from inflight.course.model import Lesson
 from inflight.jupyter.on_hardware import FOLDER
 
-LESSONS = Path(__file__).resolve().parents[1] / "notebooks"
 # Lesson 11 is left out: it is about a GPU of a few MiB.
 MAIN_CELLS = {
     "00": "round-trip",
@@ -62,11 +63,11 @@ def printed_by(cell: NotebookNode) -> str:
     return "".join(output.text for output in cell.outputs if output.get("name") == "stdout")
 
 
-def record(lesson: Path, folder: Path) -> str:
+def record(lesson: Lesson, folder: Path) -> str:
     """Runs the lesson as far as its main cell. Returns what came of it."""
-    notebook = nbformat.read(lesson, as_version=4)
-    last = [cell.id for cell in notebook.cells].index(MAIN_CELLS[lesson.name[:2]])
-    main, path = notebook.cells[last], folder / f"{lesson.stem}.json"
+    notebook = nbformat.read(built_in_course().folder / lesson.path, as_version=4)
+    last = [cell.id for cell in notebook.cells].index(MAIN_CELLS[lesson.short_name])
+    main, path = notebook.cells[last], folder / f"{lesson.name}.json"
     source = main.source
     main.source, name = keeping_its_result(source)
     manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))  # this Python
@@ -92,13 +93,12 @@ def main() -> int:
         )
     options.out.mkdir(parents=True, exist_ok=True)
     failures = 0
-    for number in options.lessons or MAIN_CELLS:
-        (lesson,) = LESSONS.glob(f"{number}_*.ipynb")
+    for lesson in map(built_in_course().lesson, options.lessons or MAIN_CELLS):
         try:
             outcome = record(lesson, options.out.resolve())
         except CellExecutionError as error:
             outcome, failures = f"failed. {error.ename}: {error.evalue}", failures + 1
-        print(f"{lesson.stem}: {outcome}", flush=True)
+        print(f"{lesson.name}: {outcome}", flush=True)
     return int(failures > 0)
 
 

@@ -10,9 +10,11 @@ COULD_NOT_RUN = 2  # the exit status of a command that ends in an error
 class InflightError(Exception):
     """The base of every error of ours."""
 
+    shows_line = True  # whether a notebook adds the class's name and the learner's line to the message
+
     def _render_traceback_(self) -> list[str]:
         # IPython shows these lines in place of a traceback.
-        return describe_error(self).splitlines()
+        return (describe_error(self) if self.shows_line else str(self)).splitlines()
 
 
 class SetupError(InflightError):
@@ -74,6 +76,8 @@ class OutOfBoundsError(KernelError, IndexError):
 
 class CheckFailed(InflightError, AssertionError):
     """An answer did not pass. `reason` is a short code for the kind of failure."""
+
+    shows_line = False
 
     def __init__(self, message: str, reason: str = "failed") -> None:
         super().__init__(message)

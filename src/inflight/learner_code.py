@@ -12,16 +12,16 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
-# Ours and Python's, spelled as their frames have them, and with the trailing separator.
+# The folders of this package and of the standard library, with the trailing separator.
 _LIBRARY_FOLDERS = tuple(str(Path(file).with_name("_"))[:-1] for file in (__file__, threading.__file__))
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _LIBRARIES = frozenset(
     {"inflight", "cupy", "cupyx", "numba", "numpy", "cuda", "torch", "IPython", "ipykernel", "simpy"}
 )
-# Lines that a library writes and runs as `__main__`, by all the names in them.
+# Code that a library generates and runs as `__main__`, recognized by its `co_names`.
 _WRITTEN_BY_LIBRARIES = (
     ("get_ipython", "run_cell_magic"),
     ("multiprocessing.spawn", "spawn_main"),
@@ -45,7 +45,7 @@ _this_thread = threading.local()
 
 def thread_key() -> int:
     """Unlike `threading.get_ident`, never the same for two threads."""
-    # No `__init__` sets it: a destructor could run in the middle of one, call CUDA, and so get here again.
+    # Set with `setdefault`, since a destructor that calls CUDA can re-enter this function at any point.
     known: dict[str, int] = _this_thread.__dict__
     return known.get("key") or known.setdefault("key", next(_thread_keys))
 
@@ -127,6 +127,23 @@ def describe_error(error: BaseException) -> str:
         return what
     frame, line = frames[-1]
     return f"{what}\n    line {line}: {linecache.getline(frame.f_code.co_filename, line).strip()}"
+
+
+def learners_part(frames: TracebackType | None) -> TracebackType | None:
+    """A copy of a traceback with the learner's frames, and those of libraries that they called directly."""
+    kept, inside_ours = [], True
+    while frames is not None:
+        if is_learners(frames.tb_frame):
+            inside_ours = False
+        elif str(frames.tb_frame.f_globals.get("__name__")).startswith("inflight."):
+            inside_ours = True
+        if not inside_ours:
+            kept.append(frames)
+        frames = frames.tb_next
+    copy = None
+    for entry in reversed(kept):
+        copy = TracebackType(copy, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return copy
 
 
 def local_variables(frame: FrameType) -> dict[str, Any]:

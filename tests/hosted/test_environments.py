@@ -106,7 +106,7 @@ def test_a_t4_gets_cuda_13_in_place_of_cuda_12_with_one_restart(tmp_path, tmp_pa
     def run(*sources):
         return host.run(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources))))
 
-    assert [name for name, _ in run(first, first)] == ["Stop", "Stop"]  # until it has restarted
+    assert [name for name, _ in run(first, first)] == ["NotReady", "NotReady"]  # until it has restarted
     after = host.packages()
     changed = {name for name in before if before[name] != after.get(name)}
     assert "cupy-cuda12x" not in after and all("cuda" in name for name in changed)

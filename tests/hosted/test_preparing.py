@@ -86,7 +86,7 @@ def test_a_restart_is_asked_for_until_it_happens(host, monkeypatch, tmp_path, na
     monkeypatch.setattr(preparing.site, "getsitepackages", lambda: [tmp_path])
     host.on_install = (tmp_path / name).touch
     for _ in range(2):
-        with pytest.raises(preparing.Stop):
+        with pytest.raises(preparing.NotReady):
             preparing.prepare()
     assert len(host.steps) == 2
 

@@ -13,7 +13,6 @@ from inflight.session import current
 
 
 def calibrate(out: Path, force: bool = False) -> None:
-    out = Path(os.path.expanduser(out))
     require_writable(out, force)
     gpu = _real_gpu()
 

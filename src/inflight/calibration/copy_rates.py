@@ -12,33 +12,33 @@ import cupy as cp
 import cupyx
 import numpy as np
 
-from inflight.calibration.bench import LEAST, CalibrationSuite, Constants, net_ns
+from inflight.calibration.suite import LEAST, CalibrationSuite, Constants, net_ns
 from inflight.devices.sim.engine.copy_time import FRESH_BYTES, HOST_CACHED_BYTES
 
 _LARGEST_PAGEABLE_BYTES, _LARGEST_CHUNK_BYTES = 256 << 20, 512 << 10
 _PIECES, _CHUNKS = 16, 32
 
 
-def copy_rates(bench: CalibrationSuite) -> Constants:
-    fixed_us = bench.watch.device_us(bench.shortest)
-    link = _link(bench)
-    return _on_device(bench, fixed_us) | link | _host_copies(bench) | _pageable(bench, link["link_gbs"])
+def copy_rates(suite: CalibrationSuite) -> Constants:
+    fixed_us = suite.watch.device_us(suite.shortest)
+    link = _link(suite)
+    return _on_device(suite, fixed_us) | link | _host_copies(suite) | _pageable(suite, link["link_gbs"])
 
 
-def _on_device(bench: CalibrationSuite, fixed_us: float) -> Constants:
-    left, right = cp.split(cp.empty(bench.nbytes, np.uint8), 2)
+def _on_device(suite: CalibrationSuite, fixed_us: float) -> Constants:
+    left, right = cp.split(cp.empty(suite.nbytes, np.uint8), 2)
 
     def each_us(size: int) -> float:
-        return bench.in_a_row_us(partial(cp.copyto, left[:size], right[:size]), 20)
+        return suite.in_a_row_us(partial(cp.copyto, left[:size], right[:size]), 20)
 
-    gbs = left.nbytes / net_ns(bench.watch.device_us(partial(cp.copyto, left, right)), fixed_us)
-    cached = min(max(int(bench.known["cache_bytes"]) // 4, 1024), left.nbytes)
+    gbs = left.nbytes / net_ns(suite.watch.device_us(partial(cp.copyto, left, right)), fixed_us)
+    cached = min(max(int(suite.known["cache_bytes"]) // 4, 1024), left.nbytes)
     cache_gbs = 2 * cached / max(each_us(cached) - each_us(16), LEAST) / 1e3
     return {"device_copy_gbs": gbs, "cache_gbs": max(cache_gbs, 2 * gbs)}
 
 
-def _link(bench: CalibrationSuite) -> Constants:
-    watch, nbytes = bench.watch, bench.nbytes // 8
+def _link(suite: CalibrationSuite) -> Constants:
+    watch, nbytes = suite.watch, suite.nbytes // 8
     x, y = (cp.empty(nbytes, np.uint8) for _ in range(2))
     source, target = (cupyx.empty_pinned(nbytes, np.uint8) for _ in range(2))
     ups, downs = ([cp.cuda.Stream(non_blocking=True) for _ in range(2)] for _ in range(2))
@@ -56,7 +56,7 @@ def _link(bench: CalibrationSuite) -> Constants:
                     else:
                         y[:size].get(stream, out=target[:size], blocking=False)
             for stream in lanes:
-                bench.stream.wait_event(stream.record())
+                suite.stream.wait_event(stream.record())
 
         return watch.device_us(copies)
 
@@ -74,9 +74,9 @@ def _link(bench: CalibrationSuite) -> Constants:
     return {"link_gbs": one_way, "link_duplex_gbs": min(one_way, duplex), "duplex_copy_us": each_us}
 
 
-def _host_copies(bench: CalibrationSuite) -> Constants:
+def _host_copies(suite: CalibrationSuite) -> Constants:
     """NumPy's copies into and out of a pinned buffer that the GPU uses in between, as in a pipeline."""
-    pieces = np.ones((_PIECES, max(bench.nbytes // 8 // _PIECES, 2 * HOST_CACHED_BYTES)), np.uint8)
+    pieces = np.ones((_PIECES, max(suite.nbytes // 8 // _PIECES, 2 * HOST_CACHED_BYTES)), np.uint8)
     x, pinned = cp.zeros(pieces.shape[1], np.uint8), cupyx.zeros_pinned(pieces.shape[1], np.uint8)
 
     def use() -> None:
@@ -84,18 +84,18 @@ def _host_copies(bench: CalibrationSuite) -> Constants:
         x.get(out=pinned)
 
     ends = [(pinned, piece) if k % 2 else (piece, pinned) for k, piece in enumerate(pieces)]
-    large_us = bench.watch.steps_us([(partial(np.copyto, *pair), use) for pair in ends])
+    large_us = suite.watch.steps_us([(partial(np.copyto, *pair), use) for pair in ends])
     small = pinned[: HOST_CACHED_BYTES // 2]
-    small_us = bench.watch.host_us(partial(setitem, small, ..., pieces[0, : small.size]), batch=10)
+    small_us = suite.watch.host_us(partial(setitem, small, ..., pieces[0, : small.size]), batch=10)
     return {
         "host_copy_gbs": pieces.nbytes / net_ns(large_us, 0),
         "host_cached_gbs": small.nbytes / net_ns(small_us, 0),
     }
 
 
-def _pageable(bench: CalibrationSuite, link_gbs: float) -> Constants:
+def _pageable(suite: CalibrationSuite, link_gbs: float) -> Constants:
     """The usual copy goes through several arrays in turn, so that the CPU's cache does not flatter it."""
-    base, usual, large = bench.base, bench.nbytes // 64, min(bench.nbytes, _LARGEST_PAGEABLE_BYTES)
+    base, usual, large = suite.base, suite.nbytes // 64, min(suite.nbytes, _LARGEST_PAGEABLE_BYTES)
     x, host = cp.empty(large, np.uint8), np.ones(large, np.uint8)
 
     def pieces(size: int, count: int) -> Iterator[np.ndarray]:
@@ -103,11 +103,11 @@ def _pageable(bench: CalibrationSuite, link_gbs: float) -> Constants:
 
     def upload_us(size: int, count: int = 1) -> float:
         part, sources = x[:size], pieces(size, count)
-        return bench.with_wait_us(lambda: part.set(next(sources)))
+        return suite.with_wait_us(lambda: part.set(next(sources)))
 
     def download_us(size: int, count: int = 1) -> float:
         part, targets = x[:size], pieces(size, count)
-        return bench.watch.host_us(lambda: part.get(out=next(targets)))
+        return suite.watch.host_us(lambda: part.get(out=next(targets)))
 
     def last_piece_us(size: int) -> float:
         return min(size, base.staging_bytes) / link_gbs / 1e3
@@ -123,6 +123,6 @@ def _pageable(bench: CalibrationSuite, link_gbs: float) -> Constants:
         as_if_bytes = net_ns(upload_us(large), up_us + last_piece_us(large)) * gbs
         rates["uncached_upload_slowdown"] = max((as_if_bytes - base.host_cache_bytes) / uncached, 1.0)
         fresh = x[: FRESH_BYTES * 3 // 2]
-        faults_us = max(bench.watch.host_us(fresh.get) - download_us(fresh.size), LEAST)
+        faults_us = max(suite.watch.host_us(fresh.get) - download_us(fresh.size), LEAST)
         rates["page_fault_gbs"] = fresh.nbytes / faults_us / 1e3
     return rates

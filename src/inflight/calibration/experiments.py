@@ -10,11 +10,11 @@ from cuda.bindings import runtime as bindings
 from cupy.cuda import runtime
 
 from inflight.calibration import host_costs
-from inflight.calibration.bench import CalibrationSuite, Constants
 from inflight.calibration.copy_rates import copy_rates
 from inflight.calibration.kernel_rates import kernel_rates
 from inflight.calibration.latencies import latencies
 from inflight.calibration.stopwatch import Stopwatch
+from inflight.calibration.suite import CalibrationSuite, Constants
 from inflight.errors import SetupError
 
 _LARGEST_BYTES = 512 << 20  # several times any card's cache
@@ -24,30 +24,30 @@ def measure(watch: Stopwatch, announce: Callable[[str], object]) -> Constants:
     """`announce` is called before each step."""
     passes: list[Constants] = []
 
-    def calls(bench: CalibrationSuite, count: int = 1) -> Constants:
+    def calls(suite: CalibrationSuite, count: int = 1) -> Constants:
         """The host's speed drifts, so its costs are the median of passes between the other steps."""
-        passes.extend(_calls(bench) for _ in range(min(count, watch.passes - len(passes))))
+        passes.extend(_calls(suite) for _ in range(min(count, watch.passes - len(passes))))
         return {name: median(costs[name] for costs in passes) for name in passes[0]}
 
     steps: dict[str, Callable[[CalibrationSuite], Constants]] = {
         "the device's attributes": _attributes,
-        "the libraries' calls": lambda bench: calls(bench, 2),
-        "allocations": lambda bench: host_costs.allocations(bench) | calls(bench),
-        "kernels": lambda bench: kernel_rates(bench) | calls(bench),
-        "copies": lambda bench: copy_rates(bench) | calls(bench),
+        "the libraries' calls": lambda suite: calls(suite, 2),
+        "allocations": lambda suite: host_costs.allocations(suite) | calls(suite),
+        "kernels": lambda suite: kernel_rates(suite) | calls(suite),
+        "copies": lambda suite: copy_rates(suite) | calls(suite),
         "latencies": latencies,  # last, as a capture attaches the tracer to the driver
     }
     with watch.stream:
-        bench = CalibrationSuite(watch, _room())
+        suite = CalibrationSuite(watch, _room())
         for number, (name, step) in enumerate(steps.items(), 1):
             announce(f"[{number}/{len(steps)}] Measuring {name}")
-            bench.known |= step(bench)
-    return bench.known
+            suite.known |= step(suite)
+    return suite.known
 
 
-def _calls(bench: CalibrationSuite) -> Constants:
-    bench.known |= (costs := host_costs.cuda_calls(bench))
-    return costs | host_costs.cupy_calls(bench) | host_costs.numba_calls(bench) | host_costs.switching(bench)
+def _calls(suite: CalibrationSuite) -> Constants:
+    suite.known |= (costs := host_costs.cuda_calls(suite))
+    return costs | host_costs.cupy_calls(suite) | host_costs.numba_calls(suite) | host_costs.switching(suite)
 
 
 def _room() -> int:

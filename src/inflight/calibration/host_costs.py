@@ -13,13 +13,13 @@ from cupy.cuda import runtime
 from numba import cuda
 
 from inflight.calibration import kernels
-from inflight.calibration.bench import BATCH, THREADS, CalibrationSuite, Constants, at_least, net_ns
+from inflight.calibration.suite import BATCH, THREADS, CalibrationSuite, Constants, at_least, net_ns
 
 _CHUNK = 32 << 10  # floats, too many to bypass the copy engine
 
 
-def cuda_calls(bench: CalibrationSuite) -> Constants:
-    x, stream, each = bench.small, bench.stream, partial(bench.watch.host_us, batch=BATCH)
+def cuda_calls(suite: CalibrationSuite) -> Constants:
+    x, stream, each = suite.small, suite.stream, partial(suite.watch.host_us, batch=BATCH)
     pinned, other = cupyx.zeros_pinned(x.size, x.dtype), cp.cuda.Stream(non_blocking=True)
     event, finished = cp.cuda.Event(), other.record()
     finished.synchronize()
@@ -31,7 +31,7 @@ def cuda_calls(bench: CalibrationSuite) -> Constants:
 
     long_list = cp.RawKernel(kernels.LONG_LIST_SOURCE, "long_list")
     arguments = x, x, x, np.int32(0), np.float32(0)
-    raw_us, sync_us = each(bench.shortest), each(stream.synchronize)
+    raw_us, sync_us = each(suite.shortest), each(stream.synchronize)
     # A pageable download has ended before its wait begins, so that wait's own cost shows too.
     pinned_us = each(partial(x[:1].get, out=pinned[:1]), batch=10) + sync_us
     return at_least(
@@ -53,12 +53,12 @@ def cuda_calls(bench: CalibrationSuite) -> Constants:
     )
 
 
-def cupy_calls(bench: CalibrationSuite) -> Constants:
-    x, y, each = bench.small, cp.zeros_like(bench.small), partial(bench.watch.host_us, batch=BATCH)
+def cupy_calls(suite: CalibrationSuite) -> Constants:
+    x, y, each = suite.small, cp.zeros_like(suite.small), partial(suite.watch.host_us, batch=BATCH)
     square = cp.zeros((256, 256), np.float32)  # large enough to need a reduction over several blocks
     in_place_us = each(partial(iadd, x, y))
     pool_us = max(each(lambda: x + y) - in_place_us, 0)
-    negative_us, copy_us = each(lambda: cp.negative(y, out=x)), bench.known["copy_call_us"]
+    negative_us, copy_us = each(lambda: cp.negative(y, out=x)), suite.known["copy_call_us"]
     small = cp.zeros((128, 128), np.float32)
     other, pinned = cp.zeros_like(square), cupyx.zeros_pinned(x.size, x.dtype)
     return at_least(
@@ -78,17 +78,17 @@ def cupy_calls(bench: CalibrationSuite) -> Constants:
     )
 
 
-def numba_calls(bench: CalibrationSuite) -> Constants:
-    stream, each = bench.numba_stream, partial(bench.watch.host_us, batch=BATCH)
+def numba_calls(suite: CalibrationSuite) -> Constants:
+    stream, each = suite.numba_stream, partial(suite.watch.host_us, batch=BATCH)
     pinned = cupyx.zeros_pinned(THREADS, np.float32)
     x, y = (cuda.device_array(THREADS, np.float32) for _ in range(2))
     launch_us = each(lambda: kernels.multiply_add[1, THREADS, stream](x, 0))
-    copy_us = bench.known["copy_call_us"]
+    copy_us = suite.known["copy_call_us"]
     return at_least(
         {
             "numba_launch_us": launch_us,
             "numba_array_us": each(lambda: kernels.add_up[1, THREADS, stream](x, y, 0)) - launch_us,
-            "numba_cupy_argument_us": each(lambda: kernels.multiply_add[1, THREADS, stream](bench.small, 0))
+            "numba_cupy_argument_us": each(lambda: kernels.multiply_add[1, THREADS, stream](suite.small, 0))
             - launch_us,
             "numba_view_us": each(lambda: x[8:16]),
             "numba_upload_us": each(partial(x.copy_to_device, pinned, stream)) - copy_us,
@@ -97,10 +97,10 @@ def numba_calls(bench: CalibrationSuite) -> Constants:
     )
 
 
-def switching(bench: CalibrationSuite) -> Constants:
+def switching(suite: CalibrationSuite) -> Constants:
     """What a pipeline's calls take beyond their time in loops of their own, for each change of engine."""
     x, pinned = cp.zeros(_CHUNK, np.float32), cupyx.zeros_pinned(_CHUNK, np.float32)
-    few, pinned_few, each = bench.small, pinned[: bench.small.size], partial(bench.watch.host_us, batch=20)
+    few, pinned_few, each = suite.small, pinned[: suite.small.size], partial(suite.watch.host_us, batch=20)
     kernel_calls = partial(imul, x, 0.5), x.sum
     in_turns = partial(x.set, pinned), *kernel_calls, partial(x.get, out=pinned, blocking=False)
     # The copies' own price is that of short ones.
@@ -109,9 +109,9 @@ def switching(bench: CalibrationSuite) -> Constants:
     return at_least({"switch_call_us": added_us / 3})
 
 
-def allocations(bench: CalibrationSuite) -> Constants:
+def allocations(suite: CalibrationSuite) -> Constants:
     """The model charges as much to free as to allocate."""
-    nbytes = bench.nbytes // 8
-    device_us = bench.watch.host_us(lambda: runtime.free(runtime.malloc(nbytes)))
-    pinned_us = bench.watch.host_us(lambda: runtime.freeHost(runtime.hostAlloc(nbytes, 0)))
+    nbytes = suite.nbytes // 8
+    device_us = suite.watch.host_us(lambda: runtime.free(runtime.malloc(nbytes)))
+    pinned_us = suite.watch.host_us(lambda: runtime.freeHost(runtime.hostAlloc(nbytes, 0)))
     return at_least({"malloc_us": device_us / 2}) | {"pinning_gbs": 2 * nbytes / net_ns(pinned_us, device_us)}

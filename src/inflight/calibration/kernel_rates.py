@@ -11,7 +11,7 @@ import cupy as cp
 import numpy as np
 
 from inflight.calibration import kernels
-from inflight.calibration.bench import THREADS, CalibrationSuite, Constants, at_least, net_ns
+from inflight.calibration.suite import THREADS, CalibrationSuite, Constants, at_least, net_ns
 from inflight.devices.sim.library_kernels import FEW_KEYS, filling_us
 from inflight.session import timed
 
@@ -20,9 +20,9 @@ _LONG_ENOUGH_US, _MOST_ROUNDS = 1000, 1 << 20
 _WAKING_MS = 200  # an idle card lowers its clocks
 
 
-def kernel_rates(bench: CalibrationSuite) -> Constants:
+def kernel_rates(suite: CalibrationSuite) -> Constants:
     timed.spin(_WAKING_MS)
-    rates = _Rates(bench)
+    rates = _Rates(suite)
     return at_least(rates.arithmetic() | rates.memory() | rates.contention() | rates.routines())
 
 
@@ -32,17 +32,17 @@ def _leg(hypotenuse: float, other: float) -> float:
 
 
 class _Rates:
-    def __init__(self, bench: CalibrationSuite) -> None:
-        self._bench, self._stream = bench, bench.numba_stream
-        self._multiprocessors = int(bench.known["multiprocessors"])
-        self._resident = int(bench.known["threads_per_multiprocessor"]) // THREADS
+    def __init__(self, suite: CalibrationSuite) -> None:
+        self._suite, self._stream = suite, suite.numba_stream
+        self._multiprocessors = int(suite.known["multiprocessors"])
+        self._resident = int(suite.known["threads_per_multiprocessor"]) // THREADS
         self._wave = self._multiprocessors * self._resident  # in blocks
         self._round_latency_ns = 0.0
-        self._fixed_us = bench.watch.device_us(bench.shortest)
+        self._fixed_us = suite.watch.device_us(suite.shortest)
         self._full_ns = self._alone_ns = 0.0  # for one operation: on a full GPU, and in a lone thread
 
     def _ns(self, work: Callable[[], object]) -> float:
-        return net_ns(self._bench.watch.device_us(work), self._fixed_us)
+        return net_ns(self._suite.watch.device_us(work), self._fixed_us)
 
     def _round_ns(self, kernel: Any, blocks: int, arrays: int, dtype: Any = np.float32) -> float:
         """The time of one loop iteration. Iterations are added until the kernel is long enough to time."""
@@ -74,7 +74,7 @@ class _Rates:
         }
 
     def memory(self) -> Constants:
-        x = cp.empty(self._bench.nbytes // 4, np.float32)
+        x = cp.empty(self._suite.nbytes // 4, np.float32)
         sums = cp.empty(x.size // kernels.READS, np.float32)
         read = partial(kernels.read[sums.size // THREADS, THREADS, self._stream], x, sums)
         gbs = (x.nbytes + sums.nbytes) / self._ns(read)
@@ -83,7 +83,7 @@ class _Rates:
         blocks = x.size // THREADS
         wave_ns = self._ns(partial(kernels.multiply_add[blocks, THREADS, self._stream], x, 0))
         wave_ns *= self._wave / blocks
-        base = self._bench.base
+        base = self._suite.base
         indexing_ns = (base.index_operations + 2 * base.access_operations) * self._alone_ns
         latency_ns = _leg(wave_ns, 2 * x.itemsize * self._wave * THREADS / gbs) - indexing_ns
         return {"memory_gbs": gbs, "memory_latency_ns": latency_ns}
@@ -91,23 +91,23 @@ class _Rates:
     def contention(self) -> Constants:
         empty, blocks = cp.RawKernel(kernels.EMPTY_SOURCE, "empty"), 256 * self._wave
         # One thread to a block, as the threads of a warp may share an atomic.
-        counters = self._multiprocessors * int(self._bench.known["blocks_per_multiprocessor"])
-        count = partial(kernels.count[counters, 1, self._stream], self._bench.small)
+        counters = self._multiprocessors * int(self._suite.known["blocks_per_multiprocessor"])
+        count = partial(kernels.count[counters, 1, self._stream], self._suite.small)
         return {
             "block_start_ns": self._ns(partial(empty, (blocks,), (128,), ())) / blocks,
             "atomic_ns": self._ns(count) / (counters * kernels.COUNTS),
         }
 
     def routines(self) -> Constants:
-        bench, size = self._bench, self._bench.nbytes // 32
+        suite, size = self._suite, self._suite.nbytes // 32
         side = max(math.isqrt(size) // 256, 1) * 256  # whole tiles
         keys = cp.sin(cp.arange(max(size, side**2), dtype=np.float32))  # in no order
         matrix = keys[: side**2].reshape(side, side)
 
         def sort_us(part: Any) -> float:
             """Timed on the host, as a sort may synchronize."""
-            copy, wait = part.copy(), bench.stream.synchronize
-            return bench.watch.steps_us(
+            copy, wait = part.copy(), suite.stream.synchronize
+            return suite.watch.steps_us(
                 [(lambda: (copy.sort(), wait()), lambda: (cp.copyto(copy, part), wait()))]
             )
 
@@ -116,9 +116,9 @@ class _Rates:
         few_steps, all_steps = (part.size * math.log2(part.size) for part in (few, keys))
         step_ns = net_ns(all_us, few_us) / (all_steps - few_steps)
         # A sort's fixed cost is taken from a reduction, which has the same call and closing kernel.
-        reduction_us = bench.with_wait_us(keys[: FEW_KEYS + 1].max) - bench.known["pool_us"]
+        reduction_us = suite.with_wait_us(keys[: FEW_KEYS + 1].max) - suite.known["pool_us"]
         fixed_us = 2 * self._fixed_us + filling_us(side, self._round_latency_ns / 2)
-        product_ns = net_ns(bench.watch.device_us(lambda: matrix @ matrix), fixed_us)
+        product_ns = net_ns(suite.watch.device_us(lambda: matrix @ matrix), fixed_us)
         return {
             "cublas_efficiency": side**3 * self._full_ns / product_ns,
             "sort_operations": step_ns / self._full_ns,

@@ -15,6 +15,7 @@ from inflight.cli import instructor, learner
 from inflight.course.built_in import built_in_course
 from inflight.devices.sim.environment import MOST_DEVICES
 from inflight.errors import COULD_NOT_RUN, InflightError
+from inflight.trace.disk import as_path
 
 app = typer.Typer(
     help="In Flight: a course on asynchronous CUDA in Python.",
@@ -88,7 +89,7 @@ def calibrate(
     """Measure your GPU, and write a profile that makes the simulator model it."""
     from inflight.calibration import command
 
-    command.calibrate(out, force)
+    command.calibrate(as_path(out), force)
 
 
 @app.command()
@@ -102,7 +103,7 @@ def conformance(
     from inflight.calibration.conformance import command
 
     tests = built_in_course().folder / "tests"
-    raise typer.Exit(command.conformance(tests, out.expanduser(), only, timeout, sim))
+    raise typer.Exit(command.conformance(tests, as_path(out), only, timeout, sim))
 
 
 def main() -> None:

@@ -131,10 +131,7 @@ def hosted(
 
 def html(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the pages go.")] = Path("site"),
-    lesson: Annotated[
-        list[str] | None,
-        typer.Option(metavar="N", help="Render only this lesson and its lab. Can be repeated."),
-    ] = None,
+    lesson: _Lessons = None,
 ) -> None:
     """Run the lessons, and write the course as web pages that need nothing installed."""
     from inflight.site import build as site

@@ -22,14 +22,13 @@ _RESTART = (
     "On Colab, choose Runtime > Restart session. On Kaggle, choose Run > Restart & clear cell outputs.\n"
     "Then run the notebook again from the top."
 )
-_must_restart = False  # until it has
+_must_restart = False  # stays set for the rest of this process
 
 
-class Stop(InflightError):
+class NotReady(InflightError):
     """Ends "Run all" at this cell, and shows only its message."""
 
-    def _render_traceback_(self) -> list[str]:
-        return [str(self)]
+    shows_line = False
 
 
 def prepare() -> None:
@@ -42,7 +41,7 @@ def prepare() -> None:
         print("Installing what the course needs." + " For the GPU, that is about 2 GB." * for_gpu, flush=True)
         _carry_out(plan)
     if _must_restart:
-        raise Stop(_RESTART)
+        raise NotReady(_RESTART)
     print("The course is ready.")
 
 
@@ -64,7 +63,7 @@ def _carry_out(plan: packages.PackageChanges) -> None:
             constraints.write_text("\n".join(packages.constraints()), encoding="utf-8")
             if plan.remove:
                 _pip("uninstall", "--yes", *plan.remove)
-            # The conflicts are with the host's other GPU libraries, which the course does not use.
+            # Any conflicts are with the host's other GPU libraries, which the course does not use.
             _pip("install", "--no-warn-conflicts", "--constraint", str(constraints), *plan.install)
     finally:
         importlib.invalidate_caches()
@@ -95,4 +94,4 @@ def _pip(*arguments: str) -> None:
                 print(line.strip().partition(" (from ")[0][:100], flush=True)
     if pip.returncode:
         advice = "pip failed, for the reason above. On Kaggle, is Internet on? Running this again resumes."
-        raise Stop("".join([*said[-30:], advice]))
+        raise NotReady("".join([*said[-30:], advice]))

@@ -10,6 +10,7 @@ from inflight.course.built_in import built_in_course
 from inflight.course.quiz import Question
 from inflight.errors import InflightError
 from inflight.views.notebook import in_notebook, remark
+from inflight.views.output import WIDGET_VIEW
 
 _RIGHT, _WRONG = "solid #009E73", "solid #D55E00"
 
@@ -31,7 +32,7 @@ def ask(id: str, letter: str | None = None) -> None:
 
     # Where widgets cannot be shown, as in a saved notebook, the text stands in.
     view = {"model_id": _buttons(question).model_id, "version_major": 2, "version_minor": 0}
-    display({"text/plain": how, "application/vnd.jupyter.widget-view+json": view}, raw=True)
+    display({"text/plain": how, WIDGET_VIEW: view}, raw=True)
 
 
 def _answer(question: Question, letter: str) -> str:

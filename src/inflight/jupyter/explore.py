@@ -70,7 +70,7 @@ class Explorer:
                 self._is_stale = False
                 self._measure()
                 self._draw()
-            except KeyboardInterrupt:  # or the old picture would stand beside the new values
+            except KeyboardInterrupt:  # replace the old picture, which no longer fits the controls
                 self.error = "Interrupted. Move a control to run again."
                 self._draw()
                 raise
@@ -126,7 +126,7 @@ class Explorer:
         self._shown_in = shell.execution_count
         if view := open_view(self._output, [labelled(*named) for named in self.controls.items()]):
             self._views.append(view)
-        show_still(self._output, view, **{HAS_CONTROLS: True})
+        show_still(self._output, view, **{HAS_CONTROLS: {"failed": bool(self.error)}})
 
     def _ipython_display_(self) -> None:
         shell: Any = get_ipython()

@@ -34,8 +34,7 @@ _BEFORE_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|(?<=\S)#|[^#])*""")
 class FreshCellFailed(FreshError):
     """Shown as the new process's error text alone, with no traceback."""
 
-    def _render_traceback_(self) -> list[str]:
-        return str(self).splitlines()
+    shows_line = False
 
 
 @dataclass

@@ -21,8 +21,7 @@ from inflight.effects.host.tracer import read_ahead
 from inflight.errors import InflightError
 from inflight.jupyter import cells, on_hardware
 from inflight.jupyter.fresh_magic import fresh
-from inflight.jupyter.tracebacks import learners_part
-from inflight.learner_code import describe_error, label_files_with
+from inflight.learner_code import describe_error, label_files_with, learners_part
 from inflight.reruns.experiment import Rerunnable, between_cells
 from inflight.reruns.reachable import Code, Reachable
 from inflight.reruns.saved_state import StateBeforeCell
@@ -40,8 +39,7 @@ _SLOW_TO_ANALYSE = 10_000  # operations; with more, the picture is shown before 
 class CellSyntaxError(InflightError):
     """IPython would print a SyntaxError that a magic raises below every frame that led to it."""
 
-    def _render_traceback_(self) -> list[str]:
-        return str(self).splitlines()
+    shows_line = False
 
 
 def register(backend: Backend) -> None:
@@ -55,9 +53,9 @@ def register(backend: Backend) -> None:
         cells.typed[shell] = info.raw_cell
 
     def after_cell(result: Any) -> None:
-        with suppress(RuntimeError):  # the cell that registers this did not take it
+        with suppress(RuntimeError):  # the cell that called setup() never acquired it
             between_cells.release()
-        # Or the corrected cell would fail too, as its stream would still be capturing.
+        # End unfinished captures, so that the corrected cell does not meet a stream that is still capturing.
         if result and not result.success and backend.abandon_captures():
             print("A stream was still capturing when the cell failed. That capture has been ended.")
         try:
@@ -125,9 +123,9 @@ def _show(shell: Any, name: str | None, trace: Trace, finished: Rerunnable | Non
 def _shorten_traceback(shell: Any, error: BaseException) -> None:
     """Hide our frames from the displayed traceback. %debug still has every frame."""
     if isinstance(error, InflightError):
-        if type(error)._render_traceback_ is not InflightError._render_traceback_:
+        if not error.shows_line:
             return
-        lines = describe_error(error).splitlines()  # now, before it passes the line that calls the magic
+        lines = describe_error(error).splitlines()  # before the magic's caller joins the traceback
     elif (frames := learners_part(error.__traceback__)) and not hasattr(error, "_render_traceback_"):
         lines = shell.InteractiveTB.structured_traceback(type(error), error, frames, tb_offset=0)
     else:
@@ -166,7 +164,7 @@ def _compiled(shell: Any, cell: str) -> tuple[CodeType, CodeType, bool]:
 def _transformed(shell: Any, cell: str) -> str:
     try:
         return str(shell.transform_cell(cell))
-    except SyntaxError:  # the parser finds it again, and knows the editor's line
+    except SyntaxError:  # let `ast.parse` raise it again, with the editor's line number
         return cell[cell.rfind("\n", 0, len(cell) - len(cell.lstrip())) + 1 :]
 
 

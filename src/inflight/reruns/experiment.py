@@ -25,7 +25,7 @@ from inflight.views.rerun import Effect, Rerun
 
 Runner = Callable[[Callable[[Trace], None]], Any]  # delivers its trace, and returns its result
 
-# Held while a cell runs. A button's thread must not put memory back under one.
+# Held while a cell runs, so that a button's thread cannot restore memory in the middle of it.
 between_cells = threading.RLock()
 
 
@@ -107,7 +107,7 @@ def _run(program: Rerunnable, reachable: Reachable, present: StateBeforeRerun) -
 
 
 def _same_race(trace: Trace, ends: list[Op]) -> list[Op] | None:
-    """The ends of the race that is most like that one, each as what the simulator schedules."""
+    """The two ends of the race in `trace` that best matches `ends`. One within a callback becomes that."""
 
     def likeness(pair: list[Op]) -> tuple[int, int]:
         shared = list(map(_shared_calls, pair, ends))
@@ -120,7 +120,7 @@ def _same_race(trace: Trace, ends: list[Op]) -> list[Op] | None:
 
 
 def _shared_calls(one: Op, other: Op) -> int:
-    """From the innermost outward. The outermost differ with where the code was run from."""
+    """How many calls their stacks share, from the innermost. The outermost depend on who ran the code."""
     stacks = (op.source.stack if op.source else [None] for op in (one, other))
     return (one.kind is other.kind) * len(list(takewhile(bool, map(eq, *stacks))))
 

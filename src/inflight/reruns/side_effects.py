@@ -15,8 +15,8 @@ from typing import Any
 from inflight.interpreter import patches
 
 _FILE_CALLS = ("remove", "rename", "mkdir", "rmdir", "truncate", "chmod", "chown", "link", "symlink", "utime")
-# By Python's audit events.
-_DEEDS = {
+# What to tell the learner, for each of Python's audit events that stops a rerun.
+_SIDE_EFFECTS = {
     **{f"os.{call}": "changes files" for call in _FILE_CALLS},
     **dict.fromkeys(
         ("os.system", "os.exec", "os.fork", "os.posix_spawn", "subprocess.Popen"), "starts a process"
@@ -31,12 +31,12 @@ _DEEDS = {
 
 
 class Unsafe(BaseException):
-    """Says why. It is no Exception, so that the code's own handlers let it pass."""
+    """Why the code cannot be run again. It is a BaseException, so that `except Exception` lets it pass."""
 
 
 @dataclass
 class _Watch:
-    bystanders: set[int | None]  # the threads that were there before
+    older_threads: set[int | None]  # these are not the code's, and are left alone
     stopped: list[Unsafe] = field(default_factory=list)
 
 
@@ -66,8 +66,8 @@ def _listen() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if not _watches or event not in _DEEDS or threading.get_ident() in _watches[0].bystanders:
+    if not _watches or event not in _SIDE_EFFECTS or threading.get_ident() in _watches[0].older_threads:
         return
     if event != "open" or (arguments[2] & (os.O_WRONLY | os.O_RDWR) and arguments[0] != os.devnull):
-        _watches[0].stopped.append(Unsafe(f"It {_DEEDS[event]}."))
+        _watches[0].stopped.append(Unsafe(f"It {_SIDE_EFFECTS[event]}."))
         raise _watches[0].stopped[-1]

@@ -14,8 +14,7 @@ from types import ModuleType
 
 from inflight.errors import InflightError
 from inflight.interpreter import patches, unseen
-from inflight.jupyter.tracebacks import learners_part
-from inflight.learner_code import describe_error
+from inflight.learner_code import describe_error, learners_part
 from inflight.session.loose_ends import join_threads
 from inflight.trace.model import Gap
 
@@ -92,7 +91,7 @@ def _runnable(name: str) -> ModuleSpec:
 
 
 def flush_output() -> None:
-    """In a pipe, what the script printed may still be in a buffer. It may have closed or swapped these."""
+    """Flush what the script printed. It may have closed or replaced any of these streams."""
     for stream in (sys.__stdout__, sys.stdout, sys.__stderr__, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()  # type: ignore[union-attr]

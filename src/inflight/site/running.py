@@ -23,7 +23,6 @@ from inflight.course.notebooks import Cell
 from inflight.errors import CheckFailed, InflightError
 from inflight.site.tidying import error_text
 from inflight.trace.model import Device
-from inflight.views.fresh import ERROR_STYLE
 from inflight.views.output import FOR_A_PAGE, HAS_CONTROLS
 
 CELL_SECONDS = 600
@@ -131,17 +130,17 @@ async def _execute(
 
 def _unraised_failure(cell: NotebookNode) -> str:
     if "raises-exception" in cell.metadata.get("tags", ()):
-        # A check may give its verdict, but may not break.
+        # A check's cell may raise CheckFailed, and nothing else.
         broken = (
             e for e in _errors(cell) if cell.metadata.role == "check" and e.ename != CheckFailed.__name__
         )
         return next(map(error_text, broken), "")
     # `explore` catches what its function raises, and shows that in place of the picture.
-    return next((data["text/plain"] for data in _explorers(cell) if ERROR_STYLE in data["text/html"]), "")
+    return next((one.data["text/plain"] for one in _explorers(cell) if one.metadata[HAS_CONTROLS].failed), "")
 
 
-def _explorers(cell: NotebookNode) -> list[dict[str, str]]:
-    return [output.data for output in cell.outputs if HAS_CONTROLS in output.get("metadata", ())]
+def _explorers(cell: NotebookNode) -> list[NotebookNode]:
+    return [output for output in cell.outputs if HAS_CONTROLS in output.get("metadata", ())]
 
 
 def _errors(cell: NotebookNode) -> list[NotebookNode]:

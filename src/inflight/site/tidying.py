@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
-import tempfile
 from pathlib import Path
 
 from nbformat import NotebookNode
 from rich.text import Text
+
+from inflight.trace.disk import private_folders
 
 # As the warnings module prints one: the place and the message, and then the line of source.
 _WARNING = re.compile(r"(?:^|(?<=>))[^\s<>]+:\d+: (\w*Warning: [^\n<]*)(?:\n  [^\n<]*)?\n?", re.MULTILINE)
@@ -32,11 +32,7 @@ def without_warnings(text: str) -> tuple[str, list[str]]:
 
 def without_paths(text: str) -> str:
     """A path on this machine is cut down to its last part."""
-    package = Path(__file__).parents[2]
-    places = (package, sys.prefix, sys.base_prefix, tempfile.gettempdir(), os.path.expanduser("~"))
-    roots = {form(place) for place in places for form in (os.path.abspath, os.path.realpath)}
-    # A home of "/" would match every slash.
-    longest_first = sorted((root for root in roots if Path(root).name), key=len, reverse=True)
-    starts = "|".join([*map(re.escape, longest_first), r"~(?=[/\\])"])  # IPython writes the home as ~
+    folders = private_folders(Path(__file__).parents[2], sys.base_prefix)
+    starts = "|".join([*map(re.escape, folders), r"~(?=[/\\])"])  # IPython writes the home as ~
     path = rf"(?<![\w./<])(?:{starts})(?![\w-])(?:[/\\]([\w.+@-]+))*"
     return re.sub(path, lambda found: f"…/{found[1]}" if found[1] else "…", text)

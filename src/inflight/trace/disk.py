@@ -1,10 +1,11 @@
-"""Writing a file whole or not at all."""
+"""The user's paths, and writing a file whole or not at all."""
 
 from __future__ import annotations
 
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -61,6 +62,14 @@ def require_replaceable(path: Path, is_ours: Callable[[bytes], object]) -> None:
             tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise TraceError(f"Cannot save to {path}: {cause_of(error)}.") from None
+
+
+def private_folders(*others: PathLike) -> list[str]:
+    """The folders that would tell of this machine and its user, and `others`. The longest come first."""
+    places = (os.path.expanduser("~"), tempfile.gettempdir(), sys.prefix, *others)
+    folders = {form(str(place)) for place in places for form in (os.path.abspath, os.path.realpath)}
+    # Leave out the root: a home of "/" would match every slash.
+    return sorted((folder for folder in folders if Path(folder).name), key=len, reverse=True)
 
 
 def cause_of(error: Exception) -> str:

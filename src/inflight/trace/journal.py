@@ -71,7 +71,7 @@ class Journal:
         self._held.append((range(since, len(self.ops)), range(low, high), self._streams.get(stream)))
 
     def captured(self) -> int:
-        """A graph has been captured. From here on, a fresh block is one that it cannot have meant."""
+        """A capture has ended. Only blocks that are handed out after it count as new to that graph."""
         self._unused_blocks.clear()
         return len(self.ops)
 
@@ -85,22 +85,19 @@ class Journal:
 
     def add_fields(self, fields: dict[str, Any]) -> int:
         """Like `add`, but takes the fields as a dict, which it modifies."""
-        if fields.get("parent") is None and (thread := fields["thread"]) not in self._threads:
-            if fields["kind"] is Kind.RESUME:
-                self._unused_resumes[thread].append(fields)
-                return -1
-            self._threads[thread] = len(self._threads)
-        if fields.get("parent") is None:
-            for resume in self._unused_resumes.pop(fields["thread"], ()):
+        if (parent := fields.get("parent")) is not None:
+            callback = self.ops[parent]
+            fields["thread"], fields["source"] = callback.thread, fields.get("source") or callback.source
+        elif (thread := fields["thread"]) not in self._threads and fields["kind"] is Kind.RESUME:
+            self._unused_resumes[thread].append(fields)
+            return -1
+        else:
+            fields["thread"] = self._threads.setdefault(thread, len(self._threads))
+            for resume in self._unused_resumes.pop(thread, ()):
                 self.add_fields(resume)
         for name in ("event", "since"):
             if fields.get(name) is not None:
                 fields[name] = self._events.setdefault(fields[name], len(self._events))
-        if fields.get("parent") is None:
-            fields["thread"] = self._threads[fields["thread"]]
-        else:
-            callback = self.ops[fields["parent"]]
-            fields["thread"], fields["source"] = callback.thread, fields.get("source") or callback.source
         if not self.races:
             fields["accesses"], fields["unchecked"] = (), None
         elif self._unused_blocks and fields.get("accesses") and fields["kind"] in _USES:

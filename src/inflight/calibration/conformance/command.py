@@ -57,13 +57,9 @@ def conformance(tests: Path, out: Path, only: str, seconds: float, simulate: boo
     where = "SIMULATED, which says nothing of any GPU" if report.simulated else f"On {report.cards[0].name}"
     print(f"\n{where}: {', '.join(f'{count} {outcome}' for outcome, count in counts.items())}.")
     print(f"The report is in {out}." + " Please read it, and send it to us." * (not report.simulated))
-    return (
-        1
-        if counts.keys() - {Result.PASSED, Result.SKIPPED}
-        else 0
-        if counts[Result.PASSED]
-        else COULD_NOT_RUN
-    )
+    if counts.keys() - {Result.PASSED, Result.SKIPPED}:
+        return 1
+    return 0 if counts[Result.PASSED] else COULD_NOT_RUN
 
 
 def run_test(folder: str, id: str, seconds: float) -> ReportedTest:

@@ -6,8 +6,6 @@ import getpass
 import os
 import platform
 import re
-import sys
-import tempfile
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -78,15 +76,7 @@ def _is_report(content: bytes) -> bool:
 def anonymous(text: str) -> str:
     """Shortened, and without paths, a card's serial number, or the names of the user and the computer."""
     # Known folders go first, since a path with spaces in it cannot be told from the words around it.
-    places = (
-        os.path.expanduser("~"),
-        os.getcwd(),
-        tempfile.gettempdir(),
-        sys.prefix,
-        Path(__file__).parents[2],
-    )
-    folders = {form(place) for place in places for form in (os.path.abspath, os.path.realpath)}
-    for folder in sorted((folder for folder in folders if Path(folder).name), key=len, reverse=True):
+    for folder in disk.private_folders(os.getcwd(), Path(__file__).parents[2]):
         text = text.replace(folder, "/folder")
     text = _PATH.sub(lambda path: f".../{file[1]}" if (file := _SOURCE_FILE.search(path[0])) else "...", text)
     names = {platform.node(), platform.node().partition(".")[0], Path(os.path.expanduser("~")).name}
