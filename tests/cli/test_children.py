@@ -4,7 +4,6 @@ import pytest
 from support.processes import python, script
 
 import inflight
-from inflight.session import current
 
 WORK = """\
 import multiprocessing, os, signal, subprocess, sys, time
@@ -25,14 +24,11 @@ if __name__ == "__main__" and sys.argv[1:]: work()
 elif __name__ == "__main__":
 """
 RACE, NOT_FOLLOWED = (1, [(5, 7)], []), (3, [], ["child-not-followed"])
-# A GPU gives a fork no records.
-IS_SIMULATED = current.backend().device.simulated
-FORKED_RACE, FORKED_CLEAN = (RACE, (0, [], [])) if IS_SIMULATED else (NOT_FOLLOWED, NOT_FOLLOWED)
 CHILDREN = {
     "p = spawn.Process(target=work); p.start(); p.join()": RACE,
-    "fork.Process(target=work).start()": FORKED_RACE,
-    "with fork.Pool(2) as pool: pool.map(work, [False] * 4)": FORKED_RACE,
-    "with fork.Pool(2) as pool: pool.map(work, [True] * 4)": FORKED_CLEAN,
+    "fork.Process(target=work).start()": RACE,
+    "with fork.Pool(2) as pool: pool.map(work, [False] * 4)": RACE,
+    "with fork.Pool(2) as pool: pool.map(work, [True] * 4)": (0, [], []),
     "with ProcessPoolExecutor(1, spawn) as pool: pool.submit(work).result()": RACE,
     "subprocess.run([sys.executable, __file__, 'child'])": RACE,
     "os.system(f'echo hi && {sys.executable} {__file__} child')": RACE,
@@ -58,7 +54,7 @@ def test_the_verdict_speaks_for_the_children_too(line, tmp_path):
     found = (
         result.returncode,
         [race.lines for race in saved.races],
-        [*dict.fromkeys(gap.kind for gap in saved.verdict.unseen)],
+        [gap.kind for gap in saved.verdict.unseen],
     )
     assert found == CHILDREN[line], result.stdout + result.stderr
     sources = [op.source for child in saved.children for op in child.ops if op.source]

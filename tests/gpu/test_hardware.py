@@ -148,3 +148,23 @@ def test_two_threads_may_start_cuda_and_load_kernels_at_once(tmp_path):
         print(sum(op.name == "arange" for op in recording.ops))
         """
     assert output_of(tmp_path, source).splitlines()[-1] == "6"
+
+
+@pytest.mark.parametrize("start", ["", "cp.ones(1)"], ids=["before the driver starts", "after it"])
+def test_a_forked_child_hands_in_its_trace(tmp_path, start):
+    source = f"""
+        import multiprocessing
+        import cupy as cp
+
+        def work():
+            for _ in range(0 if {start!r} else 2):
+                with cp.cuda.Stream(non_blocking=True):
+                    x = x + 1 if "x" in locals() else cp.ones(8)
+
+        {start}
+        (child := multiprocessing.get_context("fork").Process(target=work)).start()
+        child.join()
+        assert cp.ones(2).sum() == 2
+        """
+    result = python("-m", "inflight", "trace", script(tmp_path, source), timeout=40)
+    assert result.returncode == (0 if start else 1), result.stdout + result.stderr

@@ -78,10 +78,6 @@ def test_starting_and_joining_a_thread_order_its_work(answers):
     assert answers["joined"] == "clean"
 
 
-def test_a_fork_that_uses_the_gpu_is_a_gap(answers):
-    assert answers["forked"] == ["child-not-followed"]
-
-
 def test_a_captured_launch_keeps_its_arguments(answers):
     assert answers["arguments kept"] == [0, 0, 0, 3, 3, 3]
 

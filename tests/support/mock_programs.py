@@ -3,8 +3,6 @@
 import ctypes
 import gc
 import json
-import multiprocessing
-import os
 import signal
 import sys
 import threading
@@ -16,19 +14,9 @@ from unittest.mock import patch
 import numpy as np
 
 import inflight
-from inflight.devices.cupti import (
-    backend,
-    context,
-    decode,
-    graphs,
-    listener,
-    live_capture,
-    spin,
-    stream_captures,
-)
+from inflight.devices.cupti import backend, decode, graphs, listener, live_capture, spin, stream_captures
 from inflight.effects.host.observing import watch
 from inflight.errors import InflightError
-from inflight.session.descendants import recording_with_children
 from support import mock_cupti
 
 mock = mock_cupti.set_up(sys.argv[1])
@@ -257,19 +245,6 @@ def joined():
     return recording.verdict.outcome
 
 
-def forked():
-    """The gaps of a program whose forked child starts the driver and launches."""
-    traces = []
-    with (
-        patch.object(context, "is_driver_started", lambda: os.getpid() != parent),
-        recording_with_children(traces.append),
-    ):
-        (child := multiprocessing.get_context("fork").Process(target=loop)).start()
-        child.join()
-    return [gap.kind for gap in inflight.Recording(traces[0]).verdict.unseen]
-
-
-parent = os.getpid()
 PROGRAMS = [loop, every_difference, among_other_calls, far_below_the_learner, reused_handles, failing]
 answers = {
     program.__name__: {
@@ -279,6 +254,6 @@ answers = {
     }
     for program in [*PROGRAMS, other_arrays, from_the_pool, named_spins, threads, two_callers_far_up]
 }
-answers |= {"pinned midway": pinned_midway(), "joined": joined(), "forked": forked()}
+answers |= {"pinned midway": pinned_midway(), "joined": joined()}
 answers |= {"arguments kept": arguments_kept(), "interrupted": ending(interrupted), "outlived": outlived()}
 print(json.dumps(answers, default=tuple))

@@ -16,6 +16,7 @@ _IMMUTABLE_TYPE = 1 << 8
 _applied: list[Patch] = []
 _fork_hooks: dict[str, list[Callable[[], object]]] = {
     "before": [],
+    "after_in_parent": [],
     "after_in_child": [],
 }
 _forget_lookups = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))
@@ -124,7 +125,7 @@ def add_finder(finder: Any) -> Patch:
 
 
 def at_fork(when: str, hook: Callable[[], object]) -> Patch:
-    """`when` is "before" or "after_in_child"."""
+    """`when` is "before", "after_in_parent" or "after_in_child"."""
     return _insert(f"os.fork, {when}", _fork_hooks[when], hook)
 
 

@@ -20,6 +20,7 @@ from inflight.devices.cupti import (
     cupti_session,
     cupy_hooks,
     declared_calls,
+    frame_sampler,
     graphs,
     live_capture,
     managed_hooks,
@@ -37,9 +38,9 @@ from inflight.devices.cupti.page_counters import PageCounters
 from inflight.devices.cupti.raw import Capture, address_of
 from inflight.effects.host.pinned import telling_of_pinning
 from inflight.errors import DeviceFaultError, TraceError
-from inflight.interpreter import imports, patches, unseen
+from inflight.interpreter import imports, patches
 from inflight.learner_code import thread_key
-from inflight.trace.model import Access, Device, Gap, Kind, StageKind, Trace, deadline_of, too_many_ops
+from inflight.trace.model import Access, Device, Kind, StageKind, Trace, deadline_of, too_many_ops
 
 if TYPE_CHECKING:
     from inflight.devices.cupti.repeats import Repeats
@@ -56,12 +57,16 @@ class Gpu:
         self.device = Device(name, simulated=False)
         self.multiprocessors = multiprocessors
         self.capture = Capture(name, races=False)  # of the latest recording
-        self._session = ExitStack()
+        self._session, self._cupti = ExitStack(), ExitStack()
+        self._was_detached = False
         self._fault: BaseException | None = None
         self._blocks_launches = False
         self._gpus = gpus
         self.ledger, self.memory_filler = Ledger(), MemoryFiller()
         self._read_variables()
+        patches.at_fork("before", self._before_fork)
+        for side in ("after_in_parent", "after_in_child"):
+            patches.at_fork(side, self._after_fork)
         imports.watch(
             tuple(dict.fromkeys([*managed_hooks.MODULES, *_LIBRARIES, *_HOOKED])), self._after_import
         )
@@ -113,10 +118,8 @@ class Gpu:
                 session.callback(repeats.finish)
                 session.enter_context(telling_of_pinning(lambda _: repeats.note_pinned()))
             session.callback(listener.startup.close)
-            in_front = repeats.in_front_of if repeats else None
-            listen = session.enter_context(cupti_session.subscribed(listener.on_call, in_front))
-            several_gpus = max(self._gpus, context.gpu_count()) > 1
-            session.enter_context(cupti_session.timing_device_work(capture.activities, several_gpus))
+            session.callback(self._cupti.close)
+            listen = self._attach(listener)
             session.enter_context(self._catching_callback_errors())
             usual = partial(sys.setswitchinterval, sys.getswitchinterval())
             session.enter_context(patches.Patch("sys.setswitchinterval", usual))
@@ -143,6 +146,26 @@ class Gpu:
         live_capture.listener = listener
         capture.began = perf_counter_ns()
 
+    def _attach(self, listener: Listener) -> Callable[[], None]:
+        """Returns the function that starts the callbacks."""
+        in_front = listener.repeats.in_front_of if listener.repeats else None
+        listen = self._cupti.enter_context(cupti_session.subscribed(listener.on_call, in_front))
+        several_gpus = max(self._gpus, context.gpu_count()) > 1
+        self._cupti.enter_context(cupti_session.timing_device_work(self.capture.activities, several_gpus))
+        return listen
+
+    def _before_fork(self) -> None:
+        """Until the driver has started, both sides of a fork may use the GPU. Each needs its own CUPTI."""
+        self._was_detached = not context.is_driver_started()
+        if self._was_detached:
+            self._cupti.close()
+            cupti_session.shut_down()
+
+    def _after_fork(self) -> None:
+        if self._was_detached and (listener := live_capture.listener):
+            self._attach(listener)()
+            listener.startup.carry_on()
+
     def _warm_up(self) -> None:
         """Pay for CUPTI's first record now, so that its milliseconds are not charged to the learner."""
         with suppress(RuntimeError):  # after a reset CuPy's kernels are gone
@@ -160,9 +183,6 @@ class Gpu:
                 capture.fault, capture.blocks_launches = context.drain(), self._blocks_launches
         finally:
             live_capture.listener = None
-        if cupti_session.is_inherited():
-            unseen.note(Gap.CHILD_NOT_FOLLOWED, "os.fork()")
-            return Trace(self.device, (), (), 0.0, capture.races)
         if listener.overflowed:
             raise too_many_ops()
         if self._fault is not None:
@@ -254,7 +274,8 @@ class Gpu:
 
 
 def _begin_thread(listener: Listener, original: Callable[..., None], thread: threading.Thread) -> None:
-    listener.startup.stand_aside()
+    if thread.name != frame_sampler.THREAD:
+        listener.startup.stand_aside()
     original(thread)
 
 

@@ -89,16 +89,16 @@ def counting_pages(counters: Sequence[int]) -> Iterator[None]:
             cupti.activity_disable(cupti.ActivityKind.UNIFIED_MEMORY_COUNTER)
 
 
-def is_inherited() -> bool:
-    """Whether this is a fork, which lacks CUPTI's own thread and so gets no records.
-
-    Ending CUPTI before the fork and starting it anew is no cure: the child can then crash at a launch.
-    """
-    return _owner not in (None, os.getpid())
+def shut_down() -> None:
+    """End CUPTI's own thread, which a fork does not inherit. The next use starts another."""
+    global _owner
+    if _owner == os.getpid():
+        _library().cuptiFinalize()
+        _owner = None
 
 
 def _flush(records: list[bytes]) -> None:
-    if is_inherited():  # it would wait for that thread for ever
+    if _owner != os.getpid():  # a fork would wait for that thread for ever
         return
     library = _library()
     library.cuptiActivityFlushAll(1)

@@ -13,6 +13,7 @@ from types import FrameType
 
 from inflight.interpreter.frames import current_frames
 
+THREAD = "inflight frame sampler"
 _LOOK_EVERY_SECONDS = 0.001
 _Place = tuple[int, int, int] | None
 
@@ -22,7 +23,7 @@ class FrameSampler:
         self._looked_at = perf_counter_ns()
         self._places: dict[int, tuple[_Place, int]] = {}  # by thread: where it is, and since when
         self._is_stopped = False  # not an Event, whose lock a fork may inherit while it is held
-        threading.Thread(target=self._keep_looking, name="inflight frame sampler", daemon=True).start()
+        threading.Thread(target=self._keep_looking, name=THREAD, daemon=True).start()
 
     def stop(self) -> None:
         self._is_stopped = True

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
+import re
+import subprocess
 
 from cuda.bindings import driver
 
 
-class _NvmlMemory(ctypes.Structure):
-    _fields_ = (
-        ("version", ctypes.c_uint),
-        *((name, ctypes.c_ulonglong) for name in ("total", "reserved", "free", "used")),
-    )
-
-
 class MemoryGauge:
-    """Make it before the context exists. NVML, the library behind nvidia-smi, does not start the driver."""
+    """Make it before the context exists."""
 
     def __init__(self) -> None:
         self._used_before = _used_by_uuid()
@@ -39,21 +33,10 @@ class MemoryGauge:
 
 
 def _used_by_uuid() -> dict[str, int]:
+    """Asked of another process: once NVML has run in this one, a fork crashes at its first CUDA call."""
+    command = ["nvidia-smi", "--query-gpu=uuid,memory.used", "--format=csv,noheader,nounits"]
     try:
-        nvml = ctypes.CDLL("libnvidia-ml.so.1")
-    except OSError:
+        table = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=10).stdout
+    except (OSError, subprocess.TimeoutExpired):
         return {}
-    if nvml.nvmlInit_v2():
-        return {}
-    count, device, uuid = ctypes.c_uint(), ctypes.c_void_p(), ctypes.create_string_buffer(96)
-    memory, used = _NvmlMemory(version=ctypes.sizeof(_NvmlMemory) | 2 << 24), {}
-    nvml.nvmlDeviceGetCount_v2(ctypes.byref(count))
-    for index in range(count.value):
-        if not (
-            nvml.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(device))
-            or nvml.nvmlDeviceGetUUID(device, uuid, len(uuid))
-            or nvml.nvmlDeviceGetMemoryInfo_v2(device, ctypes.byref(memory))
-        ):
-            used[uuid.value.decode().removeprefix("GPU-").replace("-", "")] = memory.used
-    nvml.nvmlShutdown()
-    return used
+    return {uuid.replace("-", ""): int(mib) << 20 for uuid, mib in re.findall(r"GPU-(\S+), (\d+)", table)}

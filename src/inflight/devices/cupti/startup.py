@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -49,7 +50,7 @@ class StartUp:
     def __init__(self, capture: Capture, source_index: Callable[[FrameType | None], int | None]) -> None:
         self._capture, self._source_index = capture, source_index
         self._thread = _StartupState()
-        self._is_aside = False
+        self._is_aside, self._process = False, os.getpid()
         self._gauge = None if context.active_devices() else MemoryGauge()
         self._sampler = None if context.is_driver_started() else FrameSampler()
 
@@ -63,6 +64,13 @@ class StartUp:
             self._is_aside = True
             cupti_session.stop_hearing_of_start_up()
             self.close()
+
+    def carry_on(self) -> None:
+        """CUPTI has been started anew, and a fork lacks the sampler's thread."""
+        if self._is_aside:
+            cupti_session.stop_hearing_of_start_up()
+        elif self._process != os.getpid():
+            self._process, self._sampler = os.getpid(), FrameSampler()
 
     def add(self, kind: StageKind, name: str, start: int, end: int, late: bool = False) -> None:
         source = self._source_index(sys._getframe())
