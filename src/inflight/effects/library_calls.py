@@ -6,7 +6,7 @@ which it allocates unless `out` is given. It runs in the current stream, does no
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from inflight.trace.model import WORK_AREA, Access, Mode, Region
 
 CUBLAS, CUFFT, CURAND, CUSOLVER, CUSPARSE = "cuBLAS", "cuFFT", "cuRAND", "cuSOLVER", "cuSPARSE"
+_NESTS = (list, tuple, dict)
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,14 @@ class LibraryCall:
         return Mode.WRITE if parameter in self.writes else Mode.READ
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: Any) -> list[Any]:
     """What lies within lists, tuples and dicts."""
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
+    if not isinstance(value, _NESTS):
+        return [value]
+    found = []
+    for item in value.values() if isinstance(value, dict) else value:
+        found += leaves(item) if isinstance(item, _NESTS) else [item]
+    return found
 
 
 _product = partial(LibraryCall, parameters=("a", "b", "out"), capturable=False, library=CUBLAS)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -60,8 +60,8 @@ def operands(row: LibraryCall, args: Sequence[Any], kwargs: Mapping[str, Any]) -
     return named
 
 
-def tensors_in(value: Any) -> Iterator[Any]:
-    return (leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor))
+def tensors_in(value: Any) -> list[Any]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
 def is_watched(tensor: Any) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -97,10 +96,13 @@ def region_of(array: Any) -> Region | None:
 
 
 def region_of_tensor(tensor: Any) -> Region | None:
-    with suppress(RuntimeError):  # a sparse one has no strides
-        size = tensor.element_size()
-        return Region(tensor.data_ptr(), size, tuple(tensor.shape), tuple(size * n for n in tensor.stride()))
-    return None
+    size = tensor.element_size()
+    try:
+        return Region(
+            tensor.data_ptr(), size, tuple(tensor.shape), tuple([size * n for n in tensor.stride()])
+        )
+    except RuntimeError:  # a sparse one has no strides
+        return None
 
 
 def region_behind(argument: Any, sizes: Mapping[int, int] = {}) -> Region | None:

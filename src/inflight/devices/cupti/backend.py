@@ -59,7 +59,7 @@ class Gpu:
         self.capture = Capture(name, races=False)  # of the latest recording
         self._session, self._cupti = ExitStack(), ExitStack()
         self._was_detached = False
-        self._fault: BaseException | None = None
+        self._tracer_error: BaseException | None = None
         self._blocks_launches = False
         self._gpus = gpus
         self.ledger, self.memory_filler = Ledger(), MemoryFiller()
@@ -107,7 +107,7 @@ class Gpu:
 
     def begin(self, races: bool) -> None:
         self.capture = capture = Capture(self.device.name, races, thread=thread_key())
-        self._fault = None
+        self._tracer_error = None
         self._read_variables()
         if fault := context.drain():
             raise DeviceFaultError(fault)
@@ -185,8 +185,10 @@ class Gpu:
             live_capture.listener = None
         if listener.overflowed:
             raise too_many_ops()
-        if self._fault is not None:
-            raise TraceError(f"The tracer failed inside a CUDA call: {self._fault!r}") from self._fault
+        if self._tracer_error is not None:
+            raise TraceError(
+                f"The tracer failed inside a CUDA call: {self._tracer_error!r}"
+            ) from self._tracer_error
         capture.host_visible = context.host_visible(_kernel_addresses(capture))
         capture.managed += _unannounced(capture)
         capture.arrays = listener.stacks.arrays.finish()
@@ -201,7 +203,7 @@ class Gpu:
             if isinstance(error.exc_value, KeyboardInterrupt):
                 _thread.start_new_thread(_interrupt_soon, ())  # a Thread waits, and may be interrupted here
             elif "ctypes callback" in (error.err_msg or ""):
-                self._fault = error.exc_value
+                self._tracer_error = error.exc_value
             else:
                 outer(error)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ import torch
 from inflight.devices.cupti import live_capture
 from inflight.devices.cupti.apis import Role
 from inflight.effects import tensors
+from inflight.effects.host.pinned import pinned_state
 from inflight.interpreter import patches
 from inflight.interpreter.array_names import region_of_tensor
 from inflight.trace.model import PYTORCH, Region
@@ -47,12 +49,16 @@ def _region_on_gpu(value: Any) -> Region | None:
     return region_of_tensor(value) if isinstance(value, torch.Tensor) and value.is_cuda else None
 
 
-def _watch_pinned(found: list[Any]) -> list[Any]:
-    on_host = [tensor for tensor in found if tensor.is_cpu and tensor.layout is torch.strided]
-    for tensor in on_host:
-        if not tensors.is_watched(tensor) and torch.cuda.is_initialized() and tensor.is_pinned():
-            tensors.watch(tensor)
-    return [tensor for tensor in on_host if tensors.is_watched(tensor)]
+def _is_pinned(tensor: Any) -> bool:
+    """A pinned tensor is watched from then on."""
+    if not tensor.is_cpu or tensor.layout is not torch.strided:
+        return False
+    if pinned_state(tensor.data_ptr()) == "watched":
+        return True
+    if torch.cuda.is_initialized() and tensor.is_pinned():
+        tensors.watch(tensor)
+        return True
+    return False
 
 
 class _TracedOperators(tensors.Operators):
@@ -60,32 +66,41 @@ class _TracedOperators(tensors.Operators):
         kwargs, listener = kwargs or {}, live_capture.listener
         if listener is None or func.is_view:
             return func(*args, **kwargs)
-        row, given = tensors.row_of(func), list(tensors.tensors_in((args, kwargs)))
-        named = tensors.operands(row, args, kwargs) if row else {}
-        pinned = _watch_pinned(given)
-        is_transfer = (
-            any(tensor.is_cuda for tensor in given) or getattr(kwargs.get("device"), "type", "") == "cuda"
-        )
-        if row and pinned and not is_transfer:
-            tensors.report_host_use(row, named)
+        row, given = tensors.row_of(func), tensors.tensors_in((*args, *kwargs.values()))
+        pinned = [*filter(_is_pinned, given)]
+        if row and pinned and not _involves_a_gpu(given, kwargs):
+            tensors.report_host_use(row, tensors.operands(row, args, kwargs))
         start = live_capture.position()
         result = func(*args, **kwargs)
-        is_new = not any(one.alias_info for one in func._schema.returns)
-        made = list(tensors.tensors_in(result)) if is_new else []
-        made_pinned = _watch_pinned(made)
+        made = tensors.tensors_in(result) if _makes_its_results(func) else []
+        made_pinned = [*filter(_is_pinned, made)]
         listener.capture.handouts += [(start, one.data_ptr()) for one in made if one.layout is torch.strided]
-        for _, poll in live_capture.calls_since(start, Role.QUERY):  # by an allocator, of its own events
-            poll.library = PYTORCH
-        for _, copy in live_capture.calls_since(start, Role.COPY):
-            copy.library = PYTORCH
-            if made_pinned:  # it was not known to be pinned when the copy was made
-                copy.pinned = ("watched", *copy.pinned[1:])
-            for tensor in pinned + made_pinned:
-                tensors.hold_for(tensor, torch.cuda.current_stream().cuda_stream, live_capture.held)
-        if row and (launches := live_capture.opaque_launches(start)):
-            if any(tensor.layout is not torch.strided for tensor in given + made):
-                return result
+        launches = live_capture.opaque_launches(start) if row else []
+        if live_capture.position() > start + len(launches):
+            _note_polls_and_copies(start, pinned, made_pinned)
+        if row and launches and all(tensor.layout is torch.strided for tensor in given + made):
             for launch in launches:
                 launch.name, launch.accesses, launch.library = row.label, (), PYTORCH
+            named = tensors.operands(row, args, kwargs)
             live_capture.attach(launches[-1], row.accesses(named, made, _region_on_gpu))
         return result
+
+
+@cache
+def _makes_its_results(operator: Any) -> bool:
+    return not any(one.alias_info for one in operator._schema.returns)
+
+
+def _involves_a_gpu(given: list[Any], kwargs: dict[str, Any]) -> bool:
+    return any(tensor.is_cuda for tensor in given) or getattr(kwargs.get("device"), "type", "") == "cuda"
+
+
+def _note_polls_and_copies(start: int, pinned: list[Any], made_pinned: list[Any]) -> None:
+    for _, poll in live_capture.calls_since(start, Role.QUERY):  # by an allocator, of its own events
+        poll.library = PYTORCH
+    for _, copy in live_capture.calls_since(start, Role.COPY):
+        copy.library = PYTORCH
+        if made_pinned:  # it was not known to be pinned when the copy was made
+            copy.pinned = ("watched", *copy.pinned[1:])
+        for tensor in pinned + made_pinned:
+            tensors.hold_for(tensor, torch.cuda.current_stream().cuda_stream, live_capture.held)

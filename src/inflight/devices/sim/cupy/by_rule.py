@@ -86,7 +86,7 @@ def function(real_name: str, twin: Callable[..., Any]) -> Callable[..., Any]:
 def require_device_arrays(real_name: str, arguments: Mapping[Any, Any]) -> None:
     """Some of CuPy's functions upload other data, and the rest reject it."""
     for place, (name, value) in enumerate(arguments.items()):
-        items = list(leaves(value))
+        items = leaves(value)
         is_data = not place and isinstance(value, list) and name not in _SHAPES
         if any(isinstance(item, np.ndarray) for item in items) or (
             is_data and not any(isinstance(item, ndarray) for item in items)

@@ -178,11 +178,11 @@ def _launch(
         return ndarray(result.shape, result.dtype, order=result.order)
 
     arrays = mapped(allocated, results)
-    targets = list(leaves(with_views(arrays)))
+    targets = leaves(with_views(arrays))
 
     def effect() -> None:
         try:
-            values = list(leaves(compute()))
+            values = leaves(compute())
         except np.linalg.LinAlgError:  # CuPy does not fetch the solver's status
             values = [math.nan] * len(targets)
         for target, value in zip(targets, values, strict=True):

@@ -157,11 +157,7 @@ class SimulatedDevices(TorchFunctionMode):
         kwargs = {key: value for key, value in kwargs.items() if key not in ("device", "pin_memory")}
         if func in _FROM_DATA and hasattr(args[0], "_view"):
             args = (adopt(args[0]), *args[1:])
-        is_direct = (
-            to_gpu
-            and func not in _FROM_DATA
-            and (has_gpu_input or not any(True for _ in tensors.tensors_in(args)))
-        )
+        is_direct = to_gpu and func not in _FROM_DATA and (has_gpu_input or not tensors.tensors_in(args))
         if is_direct:
             with _making_in(Space.DEVICE):
                 return func(*args, **kwargs)

@@ -69,7 +69,7 @@ class SimulatedOperators(tensors.Operators):
 
 
 def _dispatch(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    row, given = tensors.row_of(operator), list(tensors.tensors_in((args, kwargs)))
+    row, given = tensors.row_of(operator), tensors.tensors_in((args, kwargs))
     is_on_gpu = any(map(memory.is_on_gpu, given)) if given else thread.target is Space.DEVICE
     is_on_gpu &= operator.namespace == "aten"
     if row is None:
