@@ -29,6 +29,17 @@ def test_a_tensor_knows_its_device(torch):
         x.numpy()
 
 
+@pytest.mark.sim
+def test_a_template_from_the_other_side_is_not_copied(torch):
+    here, there = torch.ones(3, dtype=torch.int16), torch.ones(3, dtype=torch.int16, device="cuda")
+    with inflight.record() as recording:
+        up = torch.full_like(here, 2, device="cuda"), here.new_full((3,), 2, device="cuda")
+        down = torch.full_like(there, 2, device="cpu", pin_memory=True), there.new_full((3,), 2, device="cpu")
+    assert not {op.kind for op in recording.ops} & {Kind.COPY, Kind.SYNC}
+    assert [one.is_cuda for one in (*up, *down)] == [True, True, False, False] and down[0].is_pinned()
+    assert all((one.tolist(), one.dtype) == ([2, 2, 2], torch.int16) for one in (*up, *down))
+
+
 @pytest.mark.parametrize("optimizer", ["SGD", "Adam"])
 def test_training_gives_the_cpus_numbers(torch, optimizer):
     def train(device):

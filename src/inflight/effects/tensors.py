@@ -50,10 +50,15 @@ def row_of(operator: Any) -> LibraryCall | None:
     return LibraryCall(name, names, writes, updates, partly, library=PYTORCH, kernel=name.strip("_"))
 
 
+def takes_template(name: str) -> bool:
+    """Whether its first tensor gives only a shape, a type or a device."""
+    return name.endswith("_like") or name.startswith("new_")
+
+
 def operands(row: LibraryCall, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[Any, Any]:
     """The arguments whose elements count, by name."""
     named = row.named(args, kwargs)
-    if row.name.endswith("_like") or row.name.startswith("new_"):
+    if takes_template(row.name):
         del named["self"]
     if row.name in _BATCH_NORMS and not named["training"]:
         named |= {f"{name} ": named.pop(name) for name in row.updates}  # only read

@@ -57,6 +57,14 @@ def _device(tensor: Any) -> Any:
     return streams.GPU if memory.is_on_gpu(tensor) else tensor.device
 
 
+def _template(tensor: Any, on_gpu: bool) -> Any:
+    """One of its shape and type on that side. Its values are not needed, so nothing is copied."""
+    if memory.is_on_gpu(tensor) == on_gpu:
+        return tensor
+    with operators.unobserved():
+        return operators.new_like(tensor, Space.DEVICE if on_gpu else Space.PAGEABLE)
+
+
 def _pin_memory(tensor: Any, device: Any = None) -> Any:
     if memory.is_on_gpu(tensor):
         raise RuntimeError("cannot pin a tensor that is on the GPU: only dense CPU tensors can be pinned")
@@ -157,6 +165,8 @@ class SimulatedDevices(TorchFunctionMode):
         kwargs = {key: value for key, value in kwargs.items() if key not in ("device", "pin_memory")}
         if func in _FROM_DATA and hasattr(args[0], "_view"):
             args = (adopt(args[0]), *args[1:])
+        elif args and isinstance(args[0], Tensor) and func not in _FROM_DATA and tensors.takes_template(name):
+            args, has_gpu_input = (_template(args[0], to_gpu), *args[1:]), to_gpu
         is_direct = to_gpu and func not in _FROM_DATA and (has_gpu_input or not tensors.tensors_in(args))
         if is_direct:
             with _making_in(Space.DEVICE):
