@@ -165,14 +165,15 @@ def _feeds_several_streams(facts: Facts, race: Race) -> bool:
 
 
 def _one_stream(facts: Facts, race: Race, exercise: Exercise) -> str:
-    """Advice to use one stream: the caller's, or the one that the task gave, or any but the default."""
+    """Advice to use one stream: the caller's, the task's, any but the default, or else the busier."""
 
-    def claim(op: Op) -> tuple[bool, bool, bool]:
+    def claim(op: Op) -> tuple[bool, bool, bool, int]:
         stream = facts.trace.streams[facts.stream_of(op) or 0]
         return (
             not facts.source_of(op),
             stream.name in exercise.parameters,
             stream.kind is not StreamKind.LEGACY,
+            sum(other.stream == op.stream for other in facts.work),
         )
 
     kept, moved = sorted((race.first, race.second), key=claim, reverse=True)

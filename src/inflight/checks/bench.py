@@ -177,7 +177,8 @@ def _extent(array: Any) -> tuple[int, int]:
 def _snapshot(value: Any) -> Any:
     if type(value) in (list, tuple, dict):
         return [_snapshot(item) for item in (value.items() if type(value) is dict else value)]
-    return on_host(value).copy() if is_array(value) else value
+    # With its place, as a copy that is put into a list is not the array that was there.
+    return [_extent(value), on_host(value).copy()] if is_array(value) else value
 
 
 def _same(first: Any, second: Any) -> bool:

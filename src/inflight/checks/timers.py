@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations, groupby
+from itertools import combinations, groupby, pairwise
 from typing import NamedTuple
 
 from inflight.checks.evidence import HandedCall
@@ -78,6 +79,9 @@ def _expect_alone(trial: Trial, interval: Interval, function: str) -> None:
     if stop.id < start.id:
         trial.fail("wrong-interval", "The events are the wrong way round: pass the earlier one first.", stop)
     if not timed:
+        for other in interval.calls(trial.evidence.calls)[:1]:
+            message = f"The time that you give for `{function}` is that of `{other.function}`."
+            trial.fail("wrong-interval", message, start, stop)
         trial.fail("wrong-interval", f"No call of `{function}` lies between your two {marks}.", start, stop)
     if not trial.order.before(start, timed[0]) or not all(trial.order.before(op, stop) for op in timed):
         if stop.kind is Kind.RECORD:
@@ -118,11 +122,16 @@ def _intervals(trial: Trial) -> list[Interval]:
         if first.name == second.name:
             found.append(Interval(first, second, (second.value or 0) - (first.value or 0), second))
     records: dict[int | None, Op] = {}
+    since: defaultdict[int, list[Interval]] = defaultdict(list)
     for op in trial.trace.ops:
         if op.kind is Kind.RECORD:
             records[op.event] = op
         elif op.value is not None and op.since in records and op.event in records:
             found.append(Interval(records[op.since], records[op.event], op.value, op))
+            since[found[-1].start.id].append(found[-1])
+    for times in since.values():  # the differences of times that count from one event
+        for early, late in pairwise(sorted(times, key=lambda interval: interval.stop.id)):
+            found.append(Interval(early.stop, late.stop, late.ms - early.ms, late.read))
     return found
 
 

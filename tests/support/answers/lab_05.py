@@ -23,6 +23,13 @@ def marks_every_stage(stages, which, stream):
     return cp.cuda.get_elapsed_time(marks[which], marks[which + 1])
 
 
+@right("05.time_one_stage")
+def subtracts_two_times_since_the_start(stages, which, stream):
+    marks = marks_between(stages, stream.record)
+    times = [0, *(cp.cuda.get_elapsed_time(marks[0], mark) for mark in marks[1:])]
+    return times[which + 1] - times[which]
+
+
 @wrong("05.time_one_stage", "wrong-stream")
 def records_in_the_default_stream(stages, which, stream):
     marks = marks_between(stages, cp.cuda.Stream.null.record)

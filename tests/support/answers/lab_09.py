@@ -61,6 +61,12 @@ def keeps_the_second_round(rivals):
     return [[with_events(rival) for rival in rivals] for _ in range(2)][1]
 
 
+@wrong("09.fair_race", "wrong-interval", names=("rivals[0]", "rivals[1]"))
+def gives_the_times_in_another_order(rivals):
+    first, second, *others = keeps_the_second_round(rivals)
+    return [second, first, *others]
+
+
 @wrong("09.fair_race", "load", breaks="launches a different kernel")
 def trusts_events(rivals):
     return [with_events(rival) for rival in rivals]

@@ -48,6 +48,15 @@ def reads_the_downloads_early(batches, step):
     return [loss.item() for loss in losses]
 
 
+@right("14.all_losses")
+def has_one_buffer(batches, step):
+    import torch
+
+    buffer = torch.empty_like(batches[0], device="cuda")
+    losses = [step(buffer.copy_(batch, non_blocking=True)) for batch in batches]
+    return [loss.item() for loss in losses]
+
+
 given("14.on_the_side", "returns a new tensor", "Both queue their work", "still has a race")
 
 
@@ -101,6 +110,14 @@ def waits_at_the_end(count, make, archive, side):
 @wrong("14.on_the_side", "race", breaks="the caller reads the archive", remedy="stream-waits")
 def never_joins(count, make, archive, side):
     archiving(count, make, archive, side, lambda x, main: x.record_stream(side), joins=False)
+
+
+@wrong("14.on_the_side", "race", remedy="stream-waits")
+def leaves_side_current(count, make, archive, side):
+    import torch
+
+    never_joins(count, make, archive, side)
+    torch.cuda.set_stream(side)
 
 
 given("14.look_ahead", "one or more pinned tensors", "and returns nothing")
@@ -167,3 +184,18 @@ def uploads_everything_first(batches, step):
 @wrong("14.look_ahead", "waits", breaks="must not make the host wait", blames="batch.cuda()")
 def blocks_in_the_upload(batches, step):
     with_events(batches, step, upload=lambda batch: batch.cuda())
+
+
+@wrong("14.look_ahead", "wrong-stream", breaks="in the caller's current stream")
+def steps_in_a_stream_of_its_own(batches, step):
+    import torch
+
+    with torch.cuda.stream(own := torch.cuda.Stream()):
+        with_events(batches, step)
+    torch.cuda.current_stream().wait_stream(own)
+
+
+@wrong("14.look_ahead", "changes-input")
+def puts_a_copy_into_the_list(batches, step):
+    with_events(batches, step)
+    batches[0] = batches[0].clone()

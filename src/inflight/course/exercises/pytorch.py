@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -131,8 +132,10 @@ def on_the_side(trial: Trial, count: int, size: int, pause_ms: float) -> None:
                 if pause_ms:
                     cpu_work(pause_ms)
 
+            callers = torch.cuda.current_stream()
             with bench.traced(count, make, archive, torch.cuda.Stream()) as call:
                 call()
+                torch.cuda.set_stream(callers)  # an answer that leaves `side` current has not joined it
                 seen = stored + 0
             return seen.numpy(force=True)
 
@@ -169,8 +172,10 @@ def look_ahead(trial: Trial, count: int, size: int, waits: bool) -> None:
             repeats = 1 if current.backend().device.simulated else 16
             learn = _learning(bench, weights := torch.zeros(repeats * size, device="cuda"))
             torch.cuda.synchronize()
+            callers, are_elsewhere = torch.cuda.current_stream(), []
 
             def step(batch: Any) -> None:
+                are_elsewhere.append(torch.cuda.current_stream() != callers)
                 loss = learn(batch)
                 if waits:
                     loss.item()
@@ -179,12 +184,16 @@ def look_ahead(trial: Trial, count: int, size: int, waits: bool) -> None:
 
             with bench.traced(_batches(np.tile(values, repeats)), step) as call:
                 call()
+                torch.cuda.set_stream(callers)
                 seen = weights + 0
-            return seen[-size:].numpy(force=True)
+            return seen[-size:].numpy(force=True), are_elsewhere
 
-    weights = trial.run(experiment)
+    weights, are_elsewhere = trial.run(experiment)
     steps, uploads = trial.called("step", count), trial.copies(Direction.UPLOAD)
     trial.expect_values("What the steps have learnt", weights, _learnt(values)[-1])
+    for step in compress(steps, are_elsewhere):
+        message = f"The task puts {trial.describe(step)} in the stream that is current when you are called."
+        trial.fail("wrong-stream", message, step)
     if len(uploads) != count:
         message = f"The values are right, but there are {len(uploads)} uploads, and there should be {count}."
         trial.fail("copies", message, *uploads[:1])
