@@ -14,8 +14,10 @@ from support.submissions import COURSE, Submission
 from inflight.checks.exercise import EXERCISES
 from inflight.classroom.assignments.handing_out import build
 from inflight.classroom.assignments.issued import Issued, read_students
+from inflight.classroom.gradescope.rehearsal import rehearse
 from inflight.classroom.marking.written import written_marks
 from inflight.classroom.model import Student
+from inflight.cli.instructor import gradescope
 from inflight.course.assignments.folder import Assignment, start_assignment
 from inflight.course.notebooks import parse_notebook
 from inflight.course.student_copy import as_bytes
@@ -153,6 +155,7 @@ def test_a_fresh_exercise_in_the_notebook_and_on_gradescope(folder):
         ("hidden.py", "[4097]", "[object()]", r"hidden.py, line 6"),
         ("hw.ipynb", '"solution"\n', '"answer"\n', "tag `solution`"),
         ("hw.ipynb", 'check(\\"hw.two_filters', 'check(\\"hw.three', "hw.three"),
+        ("hw.ipynb", '"inflight.check(', '"def again(): pass\\ninflight.check(', "cell of its own"),
         ("hw.ipynb", "import hw_checks", "", "import hw_checks"),
         ("hw.ipynb", '"written-1"', '"Solutions"', "`solution`"),
         ("hw.ipynb", "*Write your", "### BEGIN SOLUTION", "BEGIN SOLUTION"),
@@ -199,17 +202,58 @@ def test_a_written_answer_is_found_wherever_it_is_typed(folder, place):
         notebook.cells[at].source = "By luck."
     if place == "without metadata":
         notebook.cells = [type(cell)(cell, metadata={}, id=f"x{n}") for n, cell in enumerate(notebook.cells)]
-    (mark,) = written_marks(lab, parse_notebook(as_bytes(notebook)).cells)
+    (mark,) = written_marks(lab, parse_notebook(as_bytes(notebook)).cells, {})
     assert (mark.status, mark.message) == ("written", "By luck.")
 
 
-@pytest.mark.parametrize(("place", "name"), [(4, "join"), (99, "two_filters")])
-def test_a_helper_or_a_second_solution_is_not_handed_out(folder, place, name):
+@pytest.mark.parametrize("keeps_metadata", [True, False])
+@pytest.mark.parametrize("typed", ["", "By luck."])
+def test_rewording_a_question_and_its_blank_changes_no_answer(folder, typed, keeps_metadata):
+    Issued().save(Assignment(COURSE, folder))
+    notebook = answered(folder, "")
+    next(cell for cell in notebook.cells if cell.id == "written").source += f" {typed}"
+    if not keeps_metadata:
+        notebook.cells = [type(cell)(cell, metadata={}, id=f"x{n}") for n, cell in enumerate(notebook.cells)]
+    change(folder / "hw.ipynb", "Write your answer here", "Two sentences will do")
+    change(folder / "hw.ipynb", "all the same", "even so")
+    assignment = Assignment(COURSE, folder)
+    Issued.of(assignment).joined_by(Issued()).save(assignment)
+    cells = parse_notebook(as_bytes(notebook)).cells
+    (mark,) = written_marks(assignment.lab(""), cells, Issued.of(assignment).wordings)
+    assert (mark.status, mark.message) == ("written" if typed else "not-started", typed)
+
+
+@pytest.mark.parametrize(
+    ("place", "kind", "source"),
+    [
+        (4, "code", "def join(a, b): a.wait_event(b.record())"),
+        (99, "code", "def two_filters(a, b): a.wait_event(b.record())"),
+        (6, "code", "def another_way(a, b): a.wait_event(b.record())"),
+        (6, "code", "two_filters = lambda a, b: a.wait_event(b.record())"),
+        (6, "markdown", "Or:\n```python\na.wait_event(b.record())\n```"),
+        (6, "raw", "a.wait_event(b.record())"),
+    ],
+)
+def test_code_below_a_starter_is_handed_out_only_if_it_is_tagged_for_that(folder, place, kind, source):
     notebook = nbformat.read(folder / "hw.ipynb", 4)
-    notebook.cells.insert(place, nbformat.v4.new_code_cell(f"def {name}(a, b): a.wait_event(b.record())"))
+    notebook.cells.insert(place, cell := getattr(nbformat.v4, f"new_{kind}_cell")(source))
     nbformat.write(notebook, folder / "hw.ipynb")
-    with pytest.raises(InflightError, match=f"def {name}"):
+    with pytest.raises(InflightError, match=source[:3]):
         Assignment(COURSE, folder)
+    for tag in ["solution", "given"][: 1 + (place > 4)]:
+        cell.metadata.tags = [tag]
+        nbformat.write(notebook, folder / "hw.ipynb")
+        assert (source in [each.source for each in Assignment(COURSE, folder).lab("").cells]) == (
+            tag == "given"
+        )
+
+
+def test_a_bundle_whose_set_up_cannot_run_fails_its_build(folder):
+    change(folder / "hw.ipynb", "import cupy as cp", "import not_installed, cupy as cp")
+    gradescope([str(folder)], folder.parent / "hw.zip")
+    zipfile.ZipFile(folder.parent / "hw.zip").extractall(folder.parent / "source")
+    with pytest.raises(InflightError, match="not_installed"):
+        rehearse(COURSE, folder.parent)
 
 
 def test_another_seed_is_noticed(folder):

@@ -79,6 +79,13 @@ def test_the_bundle_has_its_scripts_pins_and_this_code_but_no_solutions(bundle):
             assert not any(cell["id"].endswith("-solution") for cell in json.loads(wheel.read(name))["cells"])
 
 
+def test_a_bundle_installs_the_extras_of_its_labs_and_no_others(bundle, tmp_path):
+    gradescope(["5", "14"], tmp_path / "more.zip")
+    (wheel,) = [name for name in bundle.namelist() if name.endswith(".whl")]
+    assert bundle.read("requirements.txt").decode() == f"./{wheel}\n"
+    assert zipfile.ZipFile(tmp_path / "more.zip").read("requirements.txt").decode() == f"./{wheel}[torch]\n"
+
+
 def test_the_bundle_overwrites_no_notebook(tmp_path):
     with pytest.raises(InflightError, match=r"must end in \.zip"):
         write_bundle(Scheme(COURSE), Bundle((LAB,), 10, 768), tmp_path / "lab.ipynb")

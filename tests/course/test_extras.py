@@ -1,8 +1,10 @@
 """Lesson and lab 14 are optional, and nothing else needs PyTorch."""
 
 import pytest
-from support.processes import python
+from support.processes import ROOT, python
 
+from inflight.classroom import batch
+from inflight.classroom.scheme import Scheme
 from inflight.course import extras, progress, verdicts
 from inflight.course.built_in import built_in_course
 from inflight.course.workspace import Workspace
@@ -26,8 +28,19 @@ def test_only_14_is_optional_and_its_first_cell_says_how_to_install(without_torc
             exec(next(cell.source for cell in notebook.cells if cell.is_code), {})
 
 
-def test_the_grader_is_given_no_cell_that_would_stop_it(without_torch):
-    assert [lab.number for lab in COURSE.labs.values() if not lab.preamble] == [14]
+@pytest.mark.sim
+def test_a_grader_without_it_gives_no_zeros(without_torch, tmp_path):
+    results = batch.grade(Scheme(COURSE), ROOT / "solutions/14_pytorch.ipynb", tmp_path, batch.Settings())
+    assert (results.graded, [notice.kind for notice in results.notices]) == ([], [batch.UNKNOWN])
+    assert HOW in results.notices[0].message
+
+
+@pytest.mark.parametrize(
+    "line", ["import torch", "  from torch.nn import Linear", "import os as o, torch.nn"]
+)
+def test_any_import_of_it_is_found(line):
+    assert extras.imported_by(f"x = 1\n{line}") == ["torch"]
+    assert extras.imported_by(f"# {line}\n{line.replace('torch', 'torchless')}") == []
 
 
 def test_the_course_is_finished_without_it(without_torch, tmp_path):

@@ -31,7 +31,7 @@ from inflight.classroom.rosters.matching import RosterIndex
 from inflight.classroom.scheme import Scheme
 from inflight.classroom.workers.sandbox import Sandbox
 from inflight.classroom.workers.worker_process import Environment
-from inflight.course.assignments.folder import read_text
+from inflight.course import extras
 from inflight.course.model import Lab
 from inflight.course.notebooks import Cell, Notebook, UnreadableNotebook, read_notebook
 from inflight.errors import InflightError
@@ -56,7 +56,7 @@ def grade(scheme: Scheme, path: Path, out: Path, settings: Settings) -> Results:
         raise InflightError(f"There is no {path}. Give a notebook, a folder or a zip.")
     device, variables = _device(settings.gpu)
     course, out, own = scheme.course, out.absolute(), scheme.assignments.values()
-    issued = {each.name: Issued.of(each) for each in own if each.problems("")}
+    issued = {each.name: Issued.of(each) for each in own}
     cache = Cache(out, (settings.limits, settings.pictures, device))
     with cache.opened() as scratch:
         (uploads_folder := scratch / "uploads").mkdir()
@@ -104,7 +104,7 @@ def _device(gpu: bool) -> tuple[str, dict[str, str]]:
 
 class _Grader(NamedTuple):
     scheme: Scheme
-    issued: dict[str, Issued]  # of the labs that have personal problems
+    issued: dict[str, Issued]  # of the instructor's own labs
     environment: Environment
     cache: Cache
     settings: Settings
@@ -143,10 +143,8 @@ class _Grader(NamedTuple):
         for lab in held + partly_held:
             environment, doubt = self._environment_for(lab.name, upload.student, notebook)
             lab = environment.course.labs[lab.name]
-            written, is_partial = (
-                written_marks(lab, notebook.cells),
-                lab.name in [each.name for each in partly_held],
-            )
+            written = written_marks(lab, notebook.cells, self.issued.get(lab.name, Issued()).wordings)
+            is_partial = lab.name in [each.name for each in partly_held]
             sources = [step.source for step in code_of(lab, notebook.cells)]
             has_words = any(mark.status is MarkStatus.WRITTEN for mark in written)
             if is_untouched(environment.course, lab, sources) and not has_words:
@@ -157,6 +155,8 @@ class _Grader(NamedTuple):
             elif not wanted and is_partial:
                 message = f"It has a part of {lab.name} too. To grade that: --lab {lab.short_name}"
                 yield notice("other-lab", message, lab.name)
+            elif why := extras.lack(lab.extra):
+                yield notice(UNKNOWN, f"Lab {lab.name} {why}", lab.name)
             else:
                 yield Graded(upload, lab.name, (*self._marks(environment, lab, notebook.cells), *written))
                 yield from [notice("variant", doubt, lab.name)] if doubt else ()
@@ -169,14 +169,12 @@ class _Grader(NamedTuple):
         if (assignment := self.scheme.assignments.get(lab)) is None:
             return environment, ""
         whose, doubt = "", ""
-        if lab in self.issued:
+        if assignment.problems(""):
             whose, doubt = self.issued[lab].whose(
                 self.settings.submitters or self._known_as(student), notebook.metadata.student
             )
-        modules = {assignment.checks.stem: read_text(assignment.checks)}
-        return environment._replace(
-            course=assignment.added_to(environment.course, whose), modules=modules
-        ), doubt
+        course = assignment.added_to(environment.course, whose)
+        return environment._replace(course=course, modules=assignment.public_modules), doubt
 
     def _known_as(self, student: Student) -> list[Student]:
         """Moodle's numbers change with each assignment, so only the roster can tell namesakes apart."""

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from importlib.util import find_spec
 
 from inflight.errors import InflightError
+
+_EXTRAS = ("torch",)
+
+
+def imported_by(code: str) -> list[str]:
+    return [extra for extra in _EXTRAS if re.search(rf"(?m)^\s*(from|import( [\w. ]+,)*) {extra}\b", code)]
 
 
 def lack(extra: str | None) -> str | None:

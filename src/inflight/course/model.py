@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 from msgspec import structs
 
-from inflight.course import extras
 from inflight.course.notebooks import Cell, UnreadableNotebook, read_notebook
 from inflight.course.quiz import Question
 from inflight.course.quiz import read as read_questions
@@ -89,26 +88,19 @@ class CourseNotebook:
 
     @property
     def preamble(self) -> tuple[str, ...]:
-        """The code cells that belong to no exercise. A grader stops altogether if one of them fails.
-
-        So there are none while its extra is missing, and only this lab's marks are then left for review.
-        """
-        return () if extras.lack(self.extra) else self._given_code
-
-    @property
-    def _given_code(self) -> tuple[str, ...]:
+        """The code cells that belong to no exercise."""
         return tuple(cell.source for cell in self.cells if cell.is_code and not cell.metadata.role)
 
     @property
     def needs(self) -> str | None:
         """What it asks of the device in `inflight.setup`."""
-        found = re.search(r"""\.setup\(.*\bneeds=["']([\w-]+)""", "\n".join(self._given_code))
+        found = re.search(r"""\.setup\(.*\bneeds=["']([\w-]+)""", "\n".join(self.preamble))
         return found[1] if found else None
 
     @property
     def extra(self) -> str | None:
         """The package that it asks for with `extras.require`, which makes it optional."""
-        found = re.search(r"""\bextras\.require\(["'](\w+)""", "\n".join(self._given_code))
+        found = re.search(r"""\bextras\.require\(["'](\w+)""", "\n".join(self.preamble))
         return found[1] if found else None
 
     @cached_property

@@ -7,6 +7,8 @@ import copy
 import nbformat
 from nbformat import NotebookNode
 
+GIVEN = "given"  # the tag of code that is meant for students, where it might be a solution
+
 
 def is_solution(cell: NotebookNode) -> bool:
     return "solution" in cell.metadata.get("tags", ())

@@ -46,8 +46,7 @@ def build(course: Course, folder: Path, students: Path | None) -> Iterator[str]:
         copies[folder / HANDOUT / stem] = student_copy(assignment.solution(id))
     for place in copies:
         disk.require_replaceable(place / assignment.notebook.name, _is_unrun)
-    if ids or problems:
-        issued.save(assignment)
+    issued.save(assignment)
     for place, notebook in copies.items():
         disk.write(place / assignment.notebook.name, as_bytes(notebook))
         disk.write(place / assignment.checks.name, assignment.checks.read_bytes())

@@ -1,4 +1,4 @@
-"""The students who were given problems of their own, and whose problems a submission must answer."""
+"""What an assignment has handed out and to whom, and whose problems a submission must answer."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ class Issued(msgspec.Struct, dict=True):
     lms: str | None = None
     students: list[Recipient] = []
     seed: str = ""  # its digest
+    wordings: dict[str, list[str]] = {}  # every text that a cell was handed out with, by its id
 
     @classmethod
     def of(cls, assignment: Assignment) -> Issued:
@@ -49,6 +50,9 @@ class Issued(msgspec.Struct, dict=True):
 
     def save(self, assignment: Assignment) -> None:
         self.seed = assignment.seed_digest if assignment.problems("") else ""
+        lab = assignment.lab("")
+        for cell in lab.cells if lab.written else ():
+            self.wordings[cell.id] = list(dict.fromkeys([*self.wordings.get(cell.id, ()), cell.source]))
         disk.write(assignment.folder / ISSUED, msgspec.json.format(msgspec.json.encode(self)))
 
     def joined_by(self, others: Issued) -> Issued:
@@ -65,7 +69,7 @@ class Issued(msgspec.Struct, dict=True):
             old = students.get(id, new)
             handles = tuple(dict.fromkeys([*old.handles, *new.handles, *{old.name, new.name} - {old.name}]))
             students[id] = Recipient(id, old.name, new.lms_id or old.lms_id, handles)
-        return Issued(1, others.lms or self.lms, list(students.values()))
+        return Issued(1, others.lms or self.lms, list(students.values()), wordings=self.wordings)
 
     def _id_of_listed(self, new: Recipient, lms: str | None) -> str | None:
         by_handle = next(filter(None, (self.id_of(Student(handle, handle)) for handle in new.handles)), None)

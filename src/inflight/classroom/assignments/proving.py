@@ -35,10 +35,9 @@ class Prover:
     def __init__(self, course: Course, assignment: Assignment, scratch: Path, cleanup: ExitStack) -> None:
         self._course, self._assignment, self._cleanup = course, assignment, cleanup
         sandbox = Sandbox(None, [assignment.folder], False, scratch)
-        modules = {assignment.checks.stem: read_text(assignment.checks)}
         variables = {"INFLIGHT_DEVICE": "sim"}
         self._environment = Environment(
-            course, sandbox, Limits(), variables, scratch, threading.Event(), modules
+            course, sandbox, Limits(), variables, scratch, threading.Event(), assignment.public_modules
         )
         self._worker: WorkerProcess | None = None
 

@@ -10,11 +10,9 @@ import time
 import traceback
 from pathlib import Path
 
-import msgspec
-
 from inflight.classroom import batch
 from inflight.classroom.gradescope import results
-from inflight.classroom.gradescope.bundle import ASSIGNMENT, ASSIGNMENTS, POLICY, Bundle
+from inflight.classroom.gradescope.bundle import Bundle, read_bundle
 from inflight.classroom.model import Limits, Notice, Student
 from inflight.classroom.scheme import Scheme
 from inflight.course.built_in import built_in_course
@@ -35,11 +33,7 @@ _OUT_OF_TIME = "The autograder ran out of time before it had graded this lab."
 
 
 def main(course: Course, root: Path) -> None:
-    bundle = msgspec.json.decode((root / "source" / ASSIGNMENT).read_bytes(), type=Bundle)
-    policy = root / "source" / POLICY
-    scheme = Scheme.of(
-        course, sorted(root.glob(f"source/{ASSIGNMENTS}/*")), policy if policy.exists() else None
-    )
+    scheme, bundle = read_bundle(course, root / "source")
     labs = [scheme.course.lab(name) for name in bundle.labs]
     tests = {lab.name: results.zeros(lab, _OUT_OF_TIME) for lab in labs}
     remarks: list[str] = []

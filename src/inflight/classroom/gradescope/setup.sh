@@ -21,9 +21,10 @@ if ! python3 -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
 fi
 
 "$python" -m venv --clear "$root/environment"
-"$root/environment/bin/python" -m pip install --quiet --no-cache-dir \
-  --constraint "$root/source/constraints.txt" "$root"/source/inflight_course-*.whl
+(cd "$root/source" && ../environment/bin/python -m pip install --quiet --no-cache-dir \
+  --constraint constraints.txt --requirement requirements.txt)
 
 # A broken installation should fail the build, and not the first student. This also fills the font cache.
 "$root/environment/bin/python" -c 'import matplotlib.font_manager'
 INFLIGHT_DEVICE=sim "$root/environment/bin/python" -m inflight doctor
+"$root/environment/bin/python" -P -m inflight.classroom.gradescope.rehearsal "$root"

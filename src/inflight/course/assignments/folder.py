@@ -65,6 +65,11 @@ class Assignment:
         return [self.notebook, self.checks, *filter(Path.exists, optional)]
 
     @property
+    def public_modules(self) -> dict[str, str]:
+        """The sources that a student's notebook imports, by name."""
+        return {self.checks.stem: read_text(self.checks)}
+
+    @property
     def seed_digest(self) -> str:
         return hmac.digest(self._secret, b"", "sha256").hex()[:16]
 

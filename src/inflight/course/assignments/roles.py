@@ -5,15 +5,17 @@ from __future__ import annotations
 import copy
 import difflib
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 from nbformat import NotebookNode
 
-from inflight.course.student_copy import is_solution
+from inflight.course.student_copy import GIVEN, is_solution
 from inflight.errors import InflightError
 
-_CHECK = re.compile(r"""^inflight\.check\(["']([\w.-]+)["'], (\w+)\)""", re.MULTILINE)
+_CHECK = re.compile(r"""inflight\.check\(["']([\w.-]+)["'], (\w+)\);? *(?:#.*)?""")
 _WRITTEN = re.compile(r"written-\w+", re.ASCII)
+_CODE_IN_TEXT = re.compile(r"```|~~~|<pre|\bdef \w+\(")
 _ANY_CHECK = re.compile(r"^[^#\n]*\binflight\.check\(", re.MULTILINE)
 
 
@@ -29,20 +31,22 @@ def with_roles(cells: list[NotebookNode], lab: str, path: Path) -> list[Notebook
             if tag := next(filter(_WRITTEN.fullmatch, cell.metadata.get("tags", ())), None):
                 cell.metadata.inflight = {"exercise": f"{lab}.{tag}", "role": "written"}
             elif cell.cell_type == "code" and _ANY_CHECK.search(cell.source):
-                _mark_exercise(cells[begin:at], cell, cells[at + 1 :])
+                _mark_exercise(cells[begin:at], cell)
                 begin = at
             else:
                 continue
             if (id := cell.metadata.inflight["exercise"]) in ids:
                 raise InflightError(f"Two cells are for {id}.")
             ids.append(id)
+        _require_chosen(cells)
     except InflightError as error:
         raise InflightError(f"In {path}: {error}") from None
     return cells
 
 
-def _mark_exercise(above: list[NotebookNode], check: NotebookNode, below: list[NotebookNode]) -> None:
-    if len(_ANY_CHECK.findall(check.source)) > 1 or not (call := _CHECK.search(check.source)):
+def _mark_exercise(above: list[NotebookNode], check: NotebookNode) -> None:
+    code = re.sub(r"(?m)^\s*#.*", "", check.source).strip()
+    if not (call := _CHECK.fullmatch(code)):
         raise InflightError('Write each check in a cell of its own, as inflight.check("NAME.id", function).')
     id, function = call.groups()
     defining = [at for at, cell in enumerate(above) if _defines(cell, function)]
@@ -57,13 +61,20 @@ def _mark_exercise(above: list[NotebookNode], check: NotebookNode, below: list[N
                 f"{_named(cell)} lies between the starter and the check of {id}. Give it the tag `solution`, "
                 "or move it above the starter for students to have."
             )
-    # A later exercise may have a function of the same name.
-    reused = any(call[2] == function for cell in below for call in _CHECK.finditer(cell.source))
-    for cell in below:
-        if _defines(cell, function) and not is_solution(cell) and not reused:
-            raise InflightError(f"{_named(cell)} defines `{function}` again. Give it the tag `solution`.")
     above[defining[0]].metadata.inflight = {"exercise": id, "role": "answer"}
     check.metadata.inflight = {"exercise": id, "role": "check"}
+
+
+def _require_chosen(cells: list[NotebookNode]) -> None:
+    """Any code below a starter may be another solution, so it is handed out only if it is tagged for that."""
+    for cell in dropwhile(lambda cell: cell.metadata.get("inflight", {}).get("role") != "answer", cells):
+        is_code = cell.source.strip() if cell.cell_type != "markdown" else _CODE_IN_TEXT.search(cell.source)
+        is_exercise = cell.metadata.get("inflight", {}).get("role") in ("answer", "check")
+        if is_code and not (is_exercise or is_solution(cell) or GIVEN in cell.metadata.get("tags", ())):
+            raise InflightError(
+                f"{_named(cell)} has code, below a starter. Give it the tag `solution` to keep it back, or "
+                f"`{GIVEN}` for students to have it."
+            )
 
 
 def _require_public(cell: NotebookNode) -> None:

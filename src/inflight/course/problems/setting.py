@@ -16,6 +16,7 @@ from inflight.checks.exercise import EXERCISES, Exercise, Remedy
 from inflight.checks.trial import Trial
 from inflight.course.exercises.task_graphs import Needs, TaskGraph
 from inflight.course.problems import graphs
+from inflight.course.student_copy import GIVEN
 
 
 class Topic(StrEnum):
@@ -95,7 +96,9 @@ class Problem(NamedTuple):
         return [
             new_markdown_cell(text + "\n".join(rows), id=f"{stem}-task"),
             new_code_cell(
-                f"import cupy as cp\n\n# The same table, for the check.\n{definition}", id=f"{stem}-table"
+                f"import cupy as cp\n\n# The same table, for the check.\n{definition}",
+                id=f"{stem}-table",
+                metadata={"tags": [GIVEN]},
             ),
             new_code_cell(self.starter, id=f"{stem}-answer"),
             new_code_cell(self.solution, id=f"{stem}-solution", metadata={"tags": ["solution"]}),
