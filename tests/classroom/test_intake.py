@@ -123,6 +123,20 @@ def test_one_learners_repository(read_packed):
     assert notices == [("not-read", "class"), ("skipped", "class")]
 
 
+@pytest.mark.parametrize(
+    "start", ["one/", "one_101_9001_", "One_7_assignsubmission_file_", "One_7_assignsubmission_file/"]
+)
+def test_python_files_go_with_the_notebooks_of_their_folder_and_student(tmp_path, start):
+    starts = (start.replace("9001", str(number)) for number in range(9001, 9004))
+    files = {f"{next(starts)}{name}": name for name in ("03_streams.ipynb", "mine.py", "nul.py")}
+    write(tmp_path / "class", files | {"two/03_streams.ipynb": "", "two/old/mine.py": ""})
+    uploads, _ = collect(COURSE, tmp_path / "class", tmp_path / "scratch", tmp_path / "out")
+    assert [[(name, path.read_text()) for name, path in each.modules] for each in uploads] == [
+        [("mine", "mine.py")],
+        [],
+    ]
+
+
 def test_a_class_beside_labs_is_questioned(read_packed):
     assert read_packed({"labs/a.ipynb": "", "one/a.ipynb": ""})[1] == [("layout", "class")]
 

@@ -169,6 +169,18 @@ def with_more_at_home(work):
         work.begin_with(index, line, "error")
 
 
+@student(review=[2, 3])
+def with_files_of_their_own(work):
+    """The lab's cells are untouched, and the last two files were not handed in."""
+    work.beside = {
+        "mine.py": "from deeper import *",
+        "deeper.py": f"import cupy as cp\n{work.solutions[0]}",
+        "script.py": f"import cupy as cp\n{work.solutions[1]}",
+    }
+    work.insert(0, "from mine import *", 1).insert(1, "%run script.py", 1).insert(2, "%run at_home.py", 1)
+    work.expected = ["passed", "passed", "error", "error"]
+
+
 @student()
 def litter(work):
     work.begin_with(0, "litter()", "passed").insert(

@@ -48,6 +48,7 @@ class Submission:
         ]
         self.expected = ["not-started"] * len(self.answers)
         self.encode = lambda text: text.encode()
+        self.beside = {}  # the texts of other files, by name
 
     @property
     def cells(self):
@@ -91,6 +92,8 @@ class Submission:
     def save(self, folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
         (Path(folder) / self.file_name).write_bytes(self.raw)
+        for name, text in self.beside.items():
+            (Path(folder) / name).write_text(text, encoding="utf-8")
         return self
 
 

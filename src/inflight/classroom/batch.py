@@ -23,6 +23,7 @@ from inflight.classroom.intake.uploads import collect
 from inflight.classroom.marking.best_marks import mark_notebook
 from inflight.classroom.marking.cache import Cache
 from inflight.classroom.marking.cell_orders import code_of
+from inflight.classroom.marking.own_modules import used_modules
 from inflight.classroom.marking.starters import is_untouched, labs_in, unknown_exercises
 from inflight.classroom.marking.written import written_marks
 from inflight.classroom.model import Graded, Limits, Mark, MarkStatus, Notice, Results, Student, Upload
@@ -140,12 +141,15 @@ class _Grader(NamedTuple):
             yield notice(UNKNOWN, message)
         elif not held:
             yield notice("not-a-lab", "This notebook has none of the labs' exercises, so it was not graded.")
+        modules = used_modules(upload, notebook.cells)
         for lab in held + partly_held:
             environment, doubt = self._environment_for(lab.name, upload.student, notebook)
+            environment = environment._replace(own_modules=modules)
             lab = environment.course.labs[lab.name]
             written = written_marks(lab, notebook.cells, self.issued.get(lab.name, Issued()).wordings)
             is_partial = lab.name in [each.name for each in partly_held]
             sources = [step.source for step in code_of(lab, notebook.cells)]
+            sources += [source for name, source in modules.items() if name not in environment.modules]
             has_words = any(mark.status is MarkStatus.WRITTEN for mark in written)
             if is_untouched(environment.course, lab, sources) and not has_words:
                 message = f"No exercise of {lab.name} was begun, so this is no submission."
@@ -188,7 +192,9 @@ class _Grader(NamedTuple):
         own = self.scheme.assignments.get(lab.name)
         checks = [path.read_bytes() for path in own.files if path.suffix == ".py"] if own else []
         staged = [task.exercise in environment.staged for task in lab.tasks]
-        key = self.cache.key(([cell.source for cell in lab.cells], cells, checks, staged))
+        key = self.cache.key(
+            ([cell.source for cell in lab.cells], cells, checks, staged, environment.own_modules)
+        )
         marks = self.cache.load(key)
         if left := [task for task in lab.tasks if task.exercise not in marks]:
             for mark, trace in mark_notebook(environment, lab, left, cells):

@@ -32,6 +32,7 @@ class Upload(NamedTuple):
     origin: str  # where the instructor will find it, within their folder or zip
     path: Path
     is_late: bool = False
+    modules: tuple[tuple[str, Path], ...] = ()  # the student's Python files beside it, by name
 
 
 class Notice(NamedTuple):

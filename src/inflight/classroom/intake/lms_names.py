@@ -15,7 +15,7 @@ CANVAS, MOODLE = "canvas", "moodle"
 
 Identity = tuple[str, str, str]
 
-_MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_(?P<plugin>[a-z]+)(?:_.*)?")
+_MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_(?P<plugin>[a-z]+)(?:_(?P<file>.*))?")
 _CANVAS_END = r"_(?:(?P<attachment>[1-9]\d*)_(?P<file>.+)|(?P<text>text|link)\.html)"
 _ANONYMOUS = re.compile(rf"(?P<late>LATE_)?(?P<name>(?P<id>anon_[A-Za-z0-9]+)){_CANVAS_END}")
 # The first two numbers are the ids, as the student chose what follows. Only a short number
@@ -47,6 +47,12 @@ def lms_owner(name: str) -> Owner | None:
         who = found["name"] or found["id"]
         return Owner(who, CANVAS, found["id"], bool(found["late"]), bool(found["text"]))
     return None
+
+
+def uploaded_name(name: str) -> str:
+    """A file's name without what an LMS puts before it, or the number that Canvas gives a second upload."""
+    found = _MOODLE.fullmatch(name) or _ANONYMOUS.fullmatch(name) or _CANVAS.fullmatch(name)
+    return re.sub(r"-\d+(?=\.\w+\Z)", "", found["file"]) if found and found["file"] else name
 
 
 def lms_owners(course: Course, names: Iterable[str]) -> dict[str, Owner]:

@@ -19,7 +19,7 @@ NOTEBOOK_BYTES = 32 << 20
 ZIP_BYTES = 128 << 20  # the limit for one student's zip
 ZIP_ENTRIES = 50_000
 STUDENT_BYTES = 512 << 20
-STUDENT_FILES = 200  # notebooks and zips
+STUDENT_FILES = 200  # notebooks, zips and Python files
 CLASS_BYTES = 8 << 30
 CLASS_ENTRIES = 200_000
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from inflight.classroom.intake import layout, unpacking
 from inflight.classroom.intake.entries import Entry, in_folder, in_zip, of_file, readable, stem
-from inflight.classroom.intake.lms_names import Identity, Owner, lms_owners
+from inflight.classroom.intake.lms_names import Identity, Owner, lms_owners, uploaded_name
 from inflight.classroom.intake.unpacking import Refused, Scratch
 from inflight.classroom.model import Notice, Student, Upload
 from inflight.course.model import LABS, SOLUTIONS, Course
@@ -22,6 +22,9 @@ from inflight.trace.disk import cause_of
 Claim = tuple[Owner | None, Entry]
 
 _ARCHIVE = re.compile(r"\.(7z|rar|tar|t?gz|bz2|xz|zst)\Z", re.IGNORECASE)
+# The worker's folder gets a file of this name, so it is none of Windows' devices.
+_MODULE = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)\.)(\w{1,60})\.py")
+_MODULE_BYTES = 1 << 20
 _FILES_NAMED = 10
 
 
@@ -84,6 +87,10 @@ def _take(course: Course, claims: Iterable[Claim], folder: Path) -> tuple[list[U
     return sorted(uploads, key=lambda upload: (upload.student.key, upload.origin)), sorted(set(notices))
 
 
+def _folder(origin: str) -> str:
+    return origin.rpartition("/")[0]
+
+
 class _Submission:
     """Everything that one student handed in."""
 
@@ -92,29 +99,37 @@ class _Submission:
         self.notices: list[Notice] = []
         self._course, self._student, self._scratch = course, student, scratch
         self._others: list[str] = []
+        self._modules: defaultdict[str, dict[str, Path]] = defaultdict(dict)  # by folder
 
     def take(self, files: list[tuple[Owner, Entry]]) -> None:
         self._sort_out(files, is_inner=False)
+        self.uploads = [
+            upload._replace(modules=tuple(self._modules[_folder(upload.origin)].items()))
+            for upload in self.uploads
+        ]
         more = len(self._others) - _FILES_NAMED
         others = ", ".join(self._others[:_FILES_NAMED]) + f" and {more:,} more" * (more > 0)
         if self.uploads:
             self._question_workspace([entry for _, entry in files])
             if others:
-                self._note("not-read", self._others[0], f"Not read, since only notebooks are: {others}.")
+                self._note(
+                    "not-read", self._others[0], f"These are no notebooks, and were not read: {others}."
+                )
         else:
             message = "There is no notebook to grade." + f" Found: {others}." * bool(others)
             self._note("no-notebook", files[0][1].origin, message)
 
     def _sort_out(self, files: list[tuple[Owner, Entry]], is_inner: bool) -> None:
         copies = layout.course_copies([entry for _, entry in files])
-        for owner, entry in files:
+        # Work comes first, so that no other file takes its share of the student's limits.
+        for owner, entry in sorted(files, key=lambda file: not file[1].may_hold_work):
             if entry not in copies:
                 try:
                     self._take_entry(owner, entry, is_inner)
                 except Refused as refusal:
                     self._note(refusal.args[0], entry.origin, refusal.args[1])
             elif copies[entry] == SOLUTIONS and entry.is_notebook:
-                folder = entry.origin.rpartition("/")[0]
+                folder = _folder(entry.origin)
                 self._note("skipped", folder, "Beside labs/, this is taken for the course's own solutions.")
 
     def _take_entry(self, owner: Owner, entry: Entry, is_inner: bool) -> None:
@@ -133,8 +148,16 @@ class _Submission:
             raise Refused("skipped", "Of archives, only zips are opened.")
         elif owner.is_text:
             raise Refused("skipped", "It is a text or link entry. Read it in the LMS.")
+        elif name := self._module_name(owner, entry):
+            self._modules[_folder(entry.origin)][name] = self._scratch.copy(entry, self._student.key)
         else:
             self._others.append(entry.origin)
+
+    def _module_name(self, owner: Owner, entry: Entry) -> str | None:
+        """For a Python file that a notebook in its folder could import."""
+        found = _MODULE.fullmatch(uploaded_name(entry.parts[-1]) if owner.lms else entry.parts[-1])
+        is_beside = found and any(_folder(each.origin) == _folder(entry.origin) for each in self.uploads)
+        return found[1] if found and is_beside and entry.size <= _MODULE_BYTES else None
 
     def _open(self, owner: Owner, entry: Entry) -> None:
         with self._scratch.opened(entry, self._student.key) as archive:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from inflight.checks.verdict import Verdict
 from inflight.classroom.marking.cell_orders import CellOrder, orders_of, without_experiments
 from inflight.classroom.marking.notebook_run import Attempt, NotebookRun, Submission
+from inflight.classroom.marking.own_modules import may_define
 from inflight.classroom.marking.starters import is_starter
 from inflight.classroom.marking.syntax import defines, statements
 from inflight.classroom.model import Mark, MarkStatus
@@ -95,6 +96,9 @@ def _mark(task: Task, best: Attempt | None, runs: Runs, submission: Submission) 
                     return zero(lost.status, f"{where} {lost}", True)
                 if outcome := errors.get(step.number):
                     return zero(MarkStatus.ERROR, f"{where} {outcome.error}", outcome.kind in _MAY_BE_OURS)
+            elif (outcome := errors.get(step.number)) and may_define(step.source, task.function):
+                where = f"Cell {step.number}, which may take `{task.function}` from a file, did not finish."
+                return zero(MarkStatus.ERROR, f"{where} {outcome.error}", True)
         if gave_up:
             return zero(gave_up.status, f"`{task.function}` was not reached. {gave_up}", True)
         if best:

@@ -57,6 +57,7 @@ class Environment(NamedTuple):
     stop: threading.Event
     modules: Mapping[str, str] = {}  # the sources of an assignment's public checks, by name
     staged: Container[str] = ()  # the exercises with partial credit
+    own_modules: Mapping[str, str] = {}  # like `modules`, but the student's
 
 
 class Offer(NamedTuple):
@@ -126,11 +127,10 @@ class WorkerProcess:
         return replace(verdict, message=_text(verdict.message))
 
     def _start(self, cleanup: ExitStack) -> None:
-        course, sandbox, limits, variables, scratch, stop, modules, _ = self._environment
+        course, sandbox, limits, variables, scratch, stop, modules, _, own_modules = self._environment
         folder = Path(tempfile.mkdtemp(dir=scratch))
         cleanup.callback(remove_tree, folder)
-        for name, source in modules.items():
-            (folder / f"{name}.py").write_text(source, encoding="utf-8")
+        _write_modules(folder, modules)
         self._log = cleanup.enter_context(tempfile.TemporaryFile("a+b", buffering=0, dir=scratch))  # noqa: SIM115
         command, variables = sandbox.popen_arguments(_COMMAND, folder, variables)
         process = subprocess.Popen(
@@ -159,6 +159,7 @@ class WorkerProcess:
             raise InflightError(
                 f"The grader could not start, before any student's code ran. {lost}\n{log}"
             ) from None
+        _write_modules(folder, own_modules)  # only now, or a library's optional import could run one
 
     def _renew_limits(self) -> None:
         self._seconds: float = self._environment.limits.seconds
@@ -192,6 +193,12 @@ class WorkerProcess:
             raise WorkerLost(
                 *self._watchdog.breach or (CRASH if isinstance(error, EOFError) else unreadable)
             ) from None
+
+
+def _write_modules(folder: Path, modules: Mapping[str, str]) -> None:
+    for name, source in modules.items():
+        if not (path := folder / f"{name}.py").exists():
+            path.write_text(source, encoding="utf-8")
 
 
 def _close_unread(pipe: IO[bytes]) -> None:

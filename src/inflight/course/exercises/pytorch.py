@@ -87,7 +87,9 @@ def all_losses(trial: Trial, count: int, size: int) -> None:
 
     def experiment(bench: Bench) -> Any:
         with _pytorch() as torch:
-            return bench.call(_batches(values), _learning(bench, torch.zeros(size, device="cuda")))
+            return bench.call(
+                _batches(values), _learning(bench, torch.zeros(size, dtype=torch.float32, device="cuda"))
+            )
 
     losses = trial.run(experiment)
     steps = trial.called("step", count)
@@ -117,7 +119,10 @@ def on_the_side(trial: Trial, count: int, size: int, pause_ms: float) -> None:
 
     def experiment(bench: Bench) -> Any:
         with _pytorch(in_new_stream=pause_ms > 0) as torch:
-            source, stored = torch.from_numpy(values).cuda(), torch.zeros(count, size, device="cuda")
+            source, stored = (
+                torch.from_numpy(values).cuda(),
+                torch.zeros(count, size, dtype=torch.float32, device="cuda"),
+            )
             torch.cuda.synchronize()
 
             def make(k: int) -> Any:
@@ -170,7 +175,9 @@ def look_ahead(trial: Trial, count: int, size: int, waits: bool) -> None:
         with _pytorch(in_new_stream=not waits) as torch:
             # On a GPU, a short upload would be over before the traced host has begun the step.
             repeats = 1 if current.backend().device.simulated else 16
-            learn = _learning(bench, weights := torch.zeros(repeats * size, device="cuda"))
+            learn = _learning(
+                bench, weights := torch.zeros(repeats * size, dtype=torch.float32, device="cuda")
+            )
             torch.cuda.synchronize()
             callers, are_elsewhere = torch.cuda.current_stream(), []
 
