@@ -94,6 +94,15 @@ def test_labels_appear_as_there_is_room(view_of):
     assert before == 0 < texts(view).count("prepare, line 15 of cell 1")
 
 
+def test_busy_streams_share_a_few_labels_and_no_name_is_cut_to_a_stump(view_of):
+    labels = texts(view_of("pipeline"))
+    on_stems = [text.partition(" \N{MULTIPLICATION SIGN} ")[2] for text in labels]
+    on_stems = [text for text in on_stems if text]
+    assert "a_rather_long_name" in labels and not any("a_rather" in text for text in on_stems)
+    assert 0 < len(on_stems) == len(set(on_stems)) <= 5
+    assert not any(text.endswith("…") for text in labels)
+
+
 def test_measuring_snaps_to_the_ends_of_bars(view_of):
     view = view_of("chain")
     view.press("Measure")

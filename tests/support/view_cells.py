@@ -61,6 +61,15 @@ with two:
 cp.cuda.Device().synchronize()
 print("the answer is", b.get()[0])
 """,
+    "pipeline": """
+%%timeline
+for stream in (one, two) * 4:
+    with stream:
+        inflight.spin(2, name="a_rather_long_name")
+        cp.add(a if stream is one else b, 1), cp.zeros(8), cp.ones(8) * 2 - 1
+        inflight.spin(0.4, name="another_name")
+cp.cuda.Device().synchronize()
+""",
     "compare": """
 with inflight.record() as before:
     prepare(a, one), finish(a, two)

@@ -1,7 +1,9 @@
+import json
 import subprocess
 import sys
 from base64 import b64decode
 from dataclasses import replace
+from html import escape
 from xml.etree import ElementTree
 
 import pytest
@@ -10,7 +12,7 @@ from views.script import Script
 
 from inflight.errors import TraceError
 from inflight.trace import files
-from inflight.trace.model import Device, Finding
+from inflight.trace.model import Device, Finding, Kind
 from inflight.views.recording import Recording
 
 
@@ -181,3 +183,21 @@ recording.png()
 assert "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_notebook_gets_the_measures_as_text_that_wraps_between_words():
+    script = Script()
+    script.work("<b>", 2, 1)
+    recording = Recording(script.trace())
+    for measure in (recording.overlap, recording.critical_path):
+        assert f">{escape(str(measure))}</div>" in measure._repr_html_()
+    assert "<b>" in str(recording.critical_path)
+
+
+def test_the_browser_gets_the_last_moment_within_its_window():
+    script = Script()
+    script.call(Kind.CPU, "sleep", 2, 30.0000007)  # which rounds up
+    script.call(Kind.TIMER, "clock", 3, 0)
+    html = ElementTree.fromstring(Recording(script.trace())._output().live())
+    scene = json.loads(html.find(".//script").text)["scene"]
+    assert max(scene["panels"][0]["items"]["start"]) == scene["window"][1]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from views import startup_scenes
 from views.scenes import SCENES, sheet_of
+from views.script import Script
 from views.startup_scenes import MIB, Startup
 from views.test_pictures import assert_legible
 from views.test_recording import page
@@ -51,6 +52,20 @@ def extent(scene, colour, axis=0):
 )
 def test_the_picture_says_what_happened(name, expected):
     assert expected <= set(texts(SCENES[name]()))
+
+
+@pytest.mark.parametrize(("later", "times"), [(0.001, 1), (80, 2)])
+def test_an_amount_of_memory_is_named_again_only_further_on(later, times):
+    uses = (MemoryUse(0, 0), MemoryUse(10, 527 * MIB), MemoryUse(10 + later, 527 * MIB + 512))
+    script = Script()
+    script.work("spin", 2, 100)
+    script.sync(3)
+    assert texts(replace(script.trace(), memory=uses)).count("527 MiB") == times
+
+
+def test_memory_that_was_never_used_is_left_out():
+    trace = replace(SCENES["cold_start"](), memory=(MemoryUse(0, 0),))
+    assert "GPU memory" not in Recording(trace).summary()
 
 
 def test_ordinary_loads_change_only_the_measures():

@@ -11,6 +11,7 @@ from typing import Any
 
 from inflight.views.output import Output, Showable
 from inflight.views.recording import Recording
+from inflight.views.words import NO_MATH, WRAPPED
 
 ERROR_STYLE = "border-left:3px solid #D55E00;padding:6px 10px"
 FAINT_STYLE = "opacity:0.7"
@@ -71,8 +72,8 @@ def progress(seconds: float, output: str) -> dict[str, str]:
 def block(text: str | None, style: str = "") -> str:
     if not text:
         return ""
-    style += ";margin:6px 0;line-height:1.4;white-space:pre-wrap"
-    return f'<pre class="tex2jax_ignore mathjax_ignore" style="{style}">{escape(text.rstrip())}</pre>'
+    style += f";margin:6px 0;line-height:1.4;{WRAPPED}"
+    return f'<pre class="{NO_MATH}" style="{style}">{escape(text.rstrip())}</pre>'
 
 
 def _as_on_a_terminal(output: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from html import escape
 from itertools import groupby
 
 from inflight.analysis.critical_path import HOST, START_UP, CriticalPath, critical_path
@@ -10,7 +11,7 @@ from inflight.analysis.overlap import Overlap, overlap
 from inflight.trace.model import Trace
 from inflight.views.verdicts import fault_sentence, lost_work
 from inflight.views.wording import line_name
-from inflight.views.words import count, duration, printable, short
+from inflight.views.words import NO_MATH, WRAPPED, count, duration, printable, short
 
 _MAX_STEPS = 8
 
@@ -28,8 +29,14 @@ def _obstacle(trace: Trace) -> str:
     return fault_sentence(trace) if lost_work(trace) else ""
 
 
+class _Sentences:
+    def _repr_html_(self) -> str:
+        """A notebook would break the plain text in the middle of a word."""
+        return f'<div class="{NO_MATH}" style="{WRAPPED}">{escape(repr(self))}</div>'
+
+
 @dataclass(frozen=True, repr=False)
-class _ReadableOverlap(Overlap):
+class _ReadableOverlap(Overlap, _Sentences):
     obstacle: str
 
     def __repr__(self) -> str:
@@ -46,7 +53,7 @@ class _ReadableOverlap(Overlap):
 
 
 @dataclass(frozen=True, repr=False)
-class _ReadablePath(CriticalPath):
+class _ReadablePath(CriticalPath, _Sentences):
     obstacle: str
     home: str | None  # the file that a bare line number means
 

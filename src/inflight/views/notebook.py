@@ -10,13 +10,11 @@ from itertools import groupby
 from inflight.trace.model import RACES, Finding, FindingKind, Trace
 from inflight.views.summary import Section, Summary
 from inflight.views.verdicts import finding_title, gravest_first, is_error
-from inflight.views.words import count, printable
+from inflight.views.words import NO_MATH, WRAPPED, count, printable
 
 _MAX_OPEN = 5  # further findings are folded away
 # Text keeps the theme's colours. These only tint borders, and show on light and on dark.
 _ERROR_ACCENT, _DOUBT_ACCENT, _PLAIN_ACCENT = "solid #D55E00", "dashed #D55E00", "solid #8C96A0"
-# These classes keep MathJax from reading a user's `$` as mathematics.
-NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
 def in_notebook() -> bool:
@@ -58,7 +56,7 @@ def side_by_side(outputs: list[tuple[str, str]]) -> str:
     """Headings, each over its printed text. Nothing if there is no text."""
     style = f"flex:1 1 240px;min-width:0;padding-left:10px;border-left:3px {_PLAIN_ACCENT}"
     columns = "".join(
-        f'<div style="{style}">{_headline(heading)}<pre style="margin:0;white-space:pre-wrap">'
+        f'<div style="{style}">{_headline(heading)}<pre style="margin:0;{WRAPPED}">'
         f"{escape(printable(text))}</pre></div>"
         for heading, text in outputs
     )
@@ -99,7 +97,7 @@ def _finding(finding: Finding, key: str) -> str:
     for quoted, lines in groupby(finding.message.split("\n"), key=lambda line: line.startswith("    ")):
         if quoted:
             source = escape(printable("\n".join(line[4:] for line in lines)))
-            blocks.append(f'<pre style="margin:4px 0 4px 16px;white-space:pre-wrap">{source}</pre>')
+            blocks.append(f'<pre style="margin:4px 0 4px 16px;{WRAPPED}">{source}</pre>')
         else:
             blocks += map(_paragraph, lines)
     accent = _ERROR_ACCENT if is_error(finding) else _PLAIN_ACCENT

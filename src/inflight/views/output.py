@@ -10,12 +10,12 @@ from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inflight.views import browser
-from inflight.views.notebook import NO_MATH, in_notebook
+from inflight.views.notebook import in_notebook
 from inflight.views.still import paint
 from inflight.views.still.sheet import Sheet
 from inflight.views.still.timeline import sheet_of
 from inflight.views.timeline.scene import Scene
-from inflight.views.words import printable
+from inflight.views.words import NO_MATH, printable
 
 if TYPE_CHECKING:
     from inflight.views.browser.widget import LiveView

@@ -45,7 +45,7 @@ def _costs(trace: Trace) -> list[str]:
 
 
 def _memory(trace: Trace) -> list[str]:
-    if not trace.memory:
+    if not any(use.nbytes for use in trace.memory):
         return []
     peak = size(max(use.nbytes for use in trace.memory))
     last = size(max(reversed(trace.memory), key=lambda use: use.time).nbytes)

@@ -9,6 +9,10 @@ from collections.abc import Iterable
 from inflight.trace.model import Op, Stage
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# These classes keep MathJax from reading a user's `$` as mathematics.
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+# JupyterLab would break a line anywhere in a word.
+WRAPPED = "white-space:pre-wrap;word-break:normal;overflow-wrap:anywhere"
 
 
 def time_unit(ms: float) -> tuple[str, float]:

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from inflight.views import looks
-from inflight.views.timeline.scene import Items, Scene
+from inflight.views.timeline.scene import Panel, Scene
 from inflight.views.words import printable
 
 _IMPORT = re.compile(r'^import [^;]*? from "\./(\w+\.js)";\n', re.MULTILINE)
@@ -38,7 +38,7 @@ _LOOKS = {
 def holder(scene: Scene, alt: str, fallback: str = "") -> str:
     """An element for the script to fill. Until it does, the HTML of `fallback` shows."""
     palette = {"colours": _COLOURS, "dark": looks.DARK, "looks": _LOOKS}
-    scene = replace(scene, panels=[replace(one, items=_to_nanoseconds(one.items)) for one in scene.panels])
+    scene = replace(scene, panels=[_to_nanoseconds(panel) for panel in scene.panels])
     data = msgspec.json.encode({"scene": scene, "palette": palette}).decode().replace("<", "\\u003c")
     return (
         f'<div class="inflight-view" data-alt="{escape(printable(alt))}">'
@@ -46,9 +46,10 @@ def holder(scene: Scene, alt: str, fallback: str = "") -> str:
     )
 
 
-def _to_nanoseconds(items: Items) -> Items:
-    """Further digits would be a third of a large scene's text."""
-    return replace(items, start=np.round(items.start, 6).tolist(), end=np.round(items.end, 6).tolist())
+def _to_nanoseconds(panel: Panel) -> Panel:
+    """Further digits would be a third of a large scene's text. Nothing may be rounded out of the picture."""
+    start, end = np.round([panel.items.start, panel.items.end], 6).clip(max=panel.duration).tolist()
+    return replace(panel, items=replace(panel.items, start=start, end=end))
 
 
 @cache

@@ -10,10 +10,14 @@ import { labelOf } from "./words.js";
 
 const [PADDING, SYMBOL_ROOM, LONGEST_LABEL] = [4, 12, 380];
 const [MOST_STEMS, TRIES] = [10, 6]; // in a lane; on the items of one family
+const [FEW_BARS, STEM_ROOM] = [12, 180]; // streams with more bars than that get a stem for so many pixels
+const SHORTEST_CUT = 7; // characters; less of a name tells nothing
 
 export class Labeller {
   /** @type {Set<string>} A lane and a text. */
   #named = new Set();
+  /** @type {Set<string>} Texts that stand in some lane, in full or in brief. */
+  #recognised = new Set();
 
   /** @param {Brush} brush @param {Layout} layout */
   constructor(brush, layout) {
@@ -45,16 +49,30 @@ export class Labeller {
       const text = box.right - box.left >= 24 && labelOf(look, model.words(item));
       if (!text || !this.#inside(look, box, text)) return true;
       this.#named.add(`${model.items.lane[item]} ${text}`);
+      this.#recognised.add(text);
       return false;
     });
+    const blank = rest.filter((bar) => !this.#nameBriefly(bar));
     this.#nameFamilies();
-    for (const { look, box, item } of rest) {
-      const width = box.right - box.left;
-      const brief = width >= 30 && look.form === "bar" && labelOf(look, { ...model.words(item), where: "" });
-      if (brief && this.#inside(look, box, brush.fit(brief, width - 2 * PADDING - 1))) continue;
-      if (width >= 9 && brush.reserved.isFree(around(...middleOf(box), 4, 4)))
+    for (const { look, box } of blank) {
+      if (box.right - box.left >= 9 && brush.reserved.isFree(around(...middleOf(box), 4, 4)))
         brush.symbol(look, middleOf(box));
     }
+  }
+
+  /** Without its line, or without its time too, or else cut short.
+   * @param {Bar} bar */
+  #nameBriefly({ look, box, item }) {
+    const [words, width] = [this.layout.model.words(item), box.right - box.left];
+    const brief = width >= 30 && look.form === "bar" && labelOf(look, { ...words, where: "" });
+    if (!brief) return false;
+    const [name] = brief.split(", ");
+    if ([brief, name].some((text) => this.#inside(look, box, text))) {
+      this.#recognised.add(labelOf(look, words));
+      return true;
+    }
+    const cut = this.brush.fit(name, width - 2 * PADDING - 1);
+    return cut.length >= SHORTEST_CUT && this.#inside(look, box, cut);
   }
 
   /** A family is the items of a series that are described alike. */
@@ -75,6 +93,9 @@ export class Labeller {
         }
         return [...found.values()];
       });
+    const isWork = (/** @type {(typeof families)[0]} */ { series }) =>
+      panel.lanes[series.lane].role === "stream";
+    const isBusy = families.filter(isWork).reduce((sum, { members }) => sum + members.length, 0) > FEW_BARS;
     // Those whose labels read the same count together, so that a count agrees with the report.
     /** @type {Map<string, (typeof families)[0]>} */
     const byText = new Map();
@@ -85,12 +106,21 @@ export class Labeller {
       else if (!this.#named.has(key)) byText.set(key, family);
     }
     const tried = panel.lanes.map(() => 0);
-    for (const { series, members } of byText.values()) {
+    const streams = panel.lanes.filter(({ role }) => role === "stream");
+    let spare = Math.max(streams.length, Math.ceil((layout.right - layout.left) / STEM_ROOM));
+    for (const family of byText.values()) {
+      const { series, members } = family;
+      const words = layout.model.words(members[0]);
+      // Busy streams share a few stems, for the work that no bar names. Zooming in brings the rest.
+      const [text, isRationed] = [labelOf(series.look, words), isBusy && isWork(family)];
+      if (isRationed && (!spare || this.#recognised.has(text))) continue;
       if (tried[series.lane]++ >= (series.look.form === "level" ? 1 : MOST_STEMS)) continue;
       const step = Math.ceil(members.length / TRIES);
       const length = Math.ceil(members.length / step);
       const boxes = Array.from({ length }, (_, at) => layout.box(members[at * step]));
-      this.#onStem(series.look, boxes, labelOf(series.look, layout.model.words(members[0]), members.length));
+      if (!this.#onStem(series.look, boxes, labelOf(series.look, words, members.length))) continue;
+      this.#recognised.add(text);
+      if (isRationed) spare--;
     }
   }
 

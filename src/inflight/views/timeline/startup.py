@@ -116,5 +116,9 @@ def add_memory(builder: Builder, peak: int) -> None:
     (curve,) = builder.draw(looks.MEMORY, items)
     curve.levels, curve.legend = [use.nbytes / peak for use in uses], []
     _, leap = max(pairwise([uses[0], *uses]), key=lambda pair: pair[1].nbytes - pair[0].nbytes)
-    for use in dict.fromkeys([max(uses, key=lambda use: use.nbytes), uses[-1], leap]):
-        builder.panel.captions.append(Caption(lane, use.time, use.time, looks.MEMORY, [size(use.nbytes)]))
+    named: dict[str, float] = {}  # the time of each text
+    for use in (max(uses, key=lambda use: use.nbytes), uses[-1], leap):
+        text = size(use.nbytes)
+        if text not in named or builder.pixels(abs(use.time - named[text])) > _ROOMY:
+            named[text] = use.time
+            builder.panel.captions.append(Caption(lane, use.time, use.time, looks.MEMORY, [text]))
