@@ -1,3 +1,4 @@
+from inflight.views.timeline.moments import moments
 from support.claims import is_clean, kinds, moved, overlap, span, waiting_lines, work
 
 
@@ -27,6 +28,20 @@ def claim_explore(cell):
 def claim_staged_runs(cell):
     assert cell.printed.endswith("True\n")
     assert cell.variables["replay_ms"] < cell.variables["calls_ms"]
+    if cell.variables["replayed"].device.simulated:
+        calls_ms, replay_ms = in_fewer_chunks(**cell.variables)
+        assert replay_ms <= calls_ms < 1.1 * replay_ms
+        assert calls_ms < cell.variables["replay_ms"]
+
+
+def in_fewer_chunks(*, staged, timed, stages, source, on_gpu, result, cp, **_):
+    def by_calls():
+        staged(source, on_gpu, result, 16, lambda chunk: cp.add(chunk, chunk, out=chunk))
+
+    stages[0].begin_capture()
+    by_calls()
+    graph = stages[0].end_capture()
+    return timed(by_calls), timed(lambda: graph.launch(stages[0]))
 
 
 def claim_addresses(cell):
@@ -62,6 +77,8 @@ def claim_unjoined(cell):
 def claim_same_stream(cell):
     assert is_clean(cell.recording)
     assert not waiting_lines(cell.recording)
+    (add,), free = work(cell.recording, "add"), next(op for op in cell.recording.ops if op.kind == "free")
+    assert add.end <= moments(list(cell.recording.ops))[free.id]
 
 
 def claim_other_stream(cell):

@@ -32,12 +32,16 @@ def claim_handshake(cell):
     assert cell.printed == "the waiter saw the flag: False\n"
     (waiter,), (setter,) = work(cell.recording, "waiter"), work(cell.recording, "setter")
     assert setter.host_start < waiter.end <= setter.start
+    assert length(waiter) > 100
     assert "first-launch" in kinds(cell.recording)
 
 
 def claim_preloaded(cell):
     assert cell.printed == "the waiter saw the flag: True\n"
     assert not cell.recording.findings
+    (waiter,) = work(cell.recording, "waiter")
+    assert all(load.end <= waiter.host_end for load in stages(cell.recording, "module", "function"))
+    assert length(waiter) < 1 or not cell.recording.device.simulated
 
 
 def claim_greedy(cell):
@@ -48,6 +52,7 @@ def claim_greedy(cell):
 def claim_modest(cell):
     assert cell.run.error is None
     assert "the product is ready: 256.0" in cell.printed
+    assert most_mib(cell.recording) == 2048 - 64
 
 
 def claim_skewed(cell):

@@ -41,7 +41,7 @@ def claim_explore(cell):
     prefetched, copied = (moved(cell, strategy=strategy) for strategy in ("prefetch", "explicit copy"))
     assert not faults(prefetched, 0) + faults(prefetched, HOST)
     assert span(prefetched) < 1.5 * span(copied)
-    assert on_demand.duration > 1.5 * prefetched.duration
+    assert on_demand.duration > 1.5 * max(prefetched.duration, copied.duration)
     assert ("page-faults" in kinds(on_demand), kinds(prefetched)) == (True, set())
 
 
@@ -49,6 +49,7 @@ def claim_both_ways(cell):
     prefetched, copied = cell.variables["prefetched"], cell.variables["copied"]
     assert [op.kind for op in work(prefetched)] == ["prefetch", "kernel", "prefetch"]
     assert [op.kind for op in work(copied)] == ["copy", "kernel", "copy"]
+    assert 1 / 1.5 < prefetched.duration / copied.duration < 1.5  # the totals that the picture shows
     assert not faults(prefetched, 0) + faults(prefetched, HOST)
 
 

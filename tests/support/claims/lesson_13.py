@@ -74,6 +74,7 @@ def claim_better(cell):
     assert busy(better, "find_motion") < busy(final, "find_motion") / 2
     assert better.duration < final.duration
     assert last_wait(final).host_start < work(final, "find_motion")[-1].start
+    assert last_wait(better).host_start < 0.75 * better.duration or not better.device.simulated
 
 
 def claim_explore(cell):

@@ -61,6 +61,8 @@ def claim_model(cell):
     assert len(host_waits(cell.recording)) == 12
     assert free_uploads(cell.recording, "more layers") == 0
     assert "hidden-sync" in kinds(cell.recording)
+    hidden = [finding.lines[0] for finding in cell.recording.findings if finding.kind == "hidden-sync"]
+    assert hidden == [17, 19] or not cell.recording.device.simulated
 
 
 def claim_same_stream(cell):
