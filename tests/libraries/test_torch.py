@@ -29,6 +29,13 @@ def test_a_tensor_knows_its_device(torch):
         x.numpy()
 
 
+def test_a_tensor_from_a_list_of_results_waits_for_them_and_is_on_the_host(torch):
+    inflight.spin(2)
+    x = torch.ones(4, device="cuda")
+    made = torch.tensor([[x.sum(), 2 * x.sum()]])
+    assert (made.is_cuda, made.tolist()) == (False, [[4, 8]])
+
+
 @pytest.mark.sim
 def test_a_template_from_the_other_side_is_not_copied(torch):
     here, there = torch.ones(3, dtype=torch.int16), torch.ones(3, dtype=torch.int16, device="cuda")

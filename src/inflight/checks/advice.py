@@ -42,9 +42,11 @@ def race_remedy(facts: Facts, race: Race, exercise: Exercise) -> tuple[Remedy, s
             f"in the capture, make the stream of {second} wait for an event that is recorded after {first}."
         )
     if race.fix is Fix.RECORD_STREAM and None not in (earlier, later):
-        return (
-            Remedy.KEEP_ALIVE,
-            f"before you drop the tensor of {first}, tell the allocator that {source} uses it.",
+        # A trace does not say in which stream a tensor was made.
+        return Remedy.KEEP_ALIVE, (
+            f"if the tensor of {first} was made in another stream, tell the allocator that {source} uses it, "
+            f"before you drop it. If not, make {stream_name(facts.trace, later)} wait for {source} before "
+            f"{second}."
         )
     before = f"before {second}" if facts.source_of(race.second) else "before you return"
     if race.second.kind is Kind.HOST_ACCESS and race.second.source and not facts.call_of(race.second):

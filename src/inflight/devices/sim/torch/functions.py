@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
 from inflight.devices.sim.driver.arrays import DLPACK_CUDA, Capsule, hand_over
 from inflight.devices.sim.driver.core import driver
@@ -53,6 +54,10 @@ def _to(tensor: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
     return _Move.apply(converted, non_blocking) if moves else converted
 
 
+def _on_host(tensor: Any) -> Any:
+    return _to(tensor.detach(), "cpu")
+
+
 def _device(tensor: Any) -> Any:
     return streams.GPU if memory.is_on_gpu(tensor) else tensor.device
 
@@ -81,7 +86,7 @@ def _numpy(tensor: Any, *args: Any, force: bool = False, **kwargs: Any) -> Any:
             "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host "
             "memory first."
         )
-    return _to(tensor.detach(), "cpu").numpy()
+    return _on_host(tensor).numpy()
 
 
 def _text(tensor: Any, **options: Any) -> str:
@@ -90,7 +95,7 @@ def _text(tensor: Any, **options: Any) -> str:
         if tensor.grad_fn
         else ", requires_grad=True" * tensor.requires_grad
     )
-    return f"{repr(_to(tensor.detach(), 'cpu')).removesuffix(')')}, device='cuda:0'{gradient})"
+    return f"{repr(_on_host(tensor)).removesuffix(')')}, device='cuda:0'{gradient})"
 
 
 def _dlpack(tensor: Any, *, stream: int | None = None, **versions: Any) -> Capsule:
@@ -120,7 +125,7 @@ _FOR_ONE_ON_THE_GPU: dict[str, Callable[..., Any]] = {
     "is_cuda": lambda _: True,
     "is_cpu": lambda _: False,
     "get_device": lambda _: 0,
-    "tolist": lambda tensor: _to(tensor.detach(), "cpu").tolist(),
+    "tolist": lambda tensor: _on_host(tensor).tolist(),
     "numpy": _numpy,
     "__array__": _numpy,
     "__repr__": _text,
@@ -155,6 +160,8 @@ class SimulatedDevices(TorchFunctionMode):
                 return _FOR_ANY_TENSOR[name](*args, **kwargs)
             if name in _FOR_ONE_ON_THE_GPU and memory.is_on_gpu(args[0]):
                 return _FOR_ONE_ON_THE_GPU[name](*args, **kwargs)
+        if func in _FROM_DATA and args and isinstance(args[-1], list | tuple):
+            args = (*args[:-1], tree_map_only(Tensor, _on_host, args[-1]))  # PyTorch fetches each element
         has_gpu_input = any(map(memory.is_on_gpu, tensors.tensors_in((args, kwargs))))
         device, pins = kwargs.get("device"), kwargs.get("pin_memory")
         to_gpu = has_gpu_input if device is None else _is_gpu(device)
