@@ -26,6 +26,12 @@ def test_line_numbers_are_the_editors(run_cell, top, lines):
     assert run_cell("list(t.races[0].lines)").value == str(lines)
 
 
+def test_a_lane_is_named_by_an_earlier_cells_variable(run_cell):
+    run_cell("pair = [cp.cuda.Stream(), cp.cuda.Stream()]")
+    run_cell("%%timeline t\njobs = [(pair[k], k) for k in (0, 1)]\nfor job in jobs: inflight.spin(1, job[0])")
+    assert run_cell("[stream.name for stream in t.streams]").value == "['pair[0]', 'pair[1]']"
+
+
 def test_no_races_takes_times_only(run_cell):
     assert len(run_cell("%%timeline --no-races times\n" + RACE).displays) == 1
     assert run_cell("times.races, times.duration > 0").value == "([], True)"

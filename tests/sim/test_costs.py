@@ -80,6 +80,12 @@ def test_numpy_takes_time_to_copy_out_of_a_pinned_array_with_or_without_a_record
     assert host_us(lambda: np.empty_like(pinned)) == 0
 
 
+def test_numpy_takes_as_long_over_managed_pages_that_are_on_the_host():
+    pinned, managed = cupyx.zeros_pinned(MI, np.uint8), cuda.managed_array(MI, np.uint8)
+    managed[:] = 0
+    assert host_us(managed.sum) == pytest.approx(host_us(pinned.sum))
+
+
 def test_a_download_into_a_large_new_array_pays_for_its_pages():
     x, out = cp.empty(32 * MI, np.uint8), np.empty(32 * MI, np.uint8)
     faults_us = host_us(x.get) - host_us(lambda: x.get(out=out))

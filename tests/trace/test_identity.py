@@ -96,6 +96,15 @@ def test_a_name_follows_its_array_and_not_the_address():
     assert found[-2:] == [{"job.parts['in']", "second"}, {"second"}]
 
 
+def test_a_new_stream_does_not_inherit_the_name_of_one_whose_handle_it_gets():
+    globals()["dropped"] = cp.cuda.Stream()
+    with inflight.record() as recording:
+        del globals()["dropped"]
+        made = cp.cuda.Stream()
+        inflight.spin(1, made)
+    assert [stream.name for stream in recording.streams] == ["made"]
+
+
 def test_pinned_and_numba_arrays_are_named_in_any_thread():
     pinned, device = cupyx.zeros_pinned(100), cuda.device_array(100)
 

@@ -155,6 +155,17 @@ def test_a_race_in_a_helper_names_both_calls_and_puts_its_fix_between_them():
     assert "RACE: lines 7 and 8" in [label.text for label in sheet_of(script.trace()).labels]
 
 
+def test_a_finding_that_lies_wholly_in_another_cell_names_that_cell():
+    script = Script()
+    script.work("prepare", 1, 1, stream := script.stream("producer"))
+    script.work("produce", 4, 1, stream, accesses=WRITES)
+    script.call(Kind.HOST_ACCESS, "read", 5, 0, accesses=READS)
+    first, *rest = (trace := script.trace()).ops
+    elsewhere = first._replace(source=Source("cell 9", 1, "prepare()"))
+    story = analyse(replace(trace, ops=(elsewhere, *rest))).findings[0].message.splitlines()[0]
+    assert re.findall(r"line (\d) of cell 3", story) == ["4", "5"]
+
+
 def test_a_race_names_its_cell_if_it_is_another_and_the_limits_between_threads():
     script = Script()
     script.work("produce", 4, 1, script.stream("producer"), accesses=WRITES)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from inflight.interpreter.variables import Scope, expressions, scope_used_by
-from inflight.learner_code import learner_frame, learner_frames
+from inflight.interpreter.variables import Scope, all_scopes, expressions, scope_used_by
+from inflight.learner_code import learner_frames
 
 _STREAM_CLASSES = frozenset({"Stream", "ExternalStream"})
 
@@ -40,13 +40,18 @@ def naming_streams() -> Iterator[None]:
 @contextmanager
 def names_read_ahead() -> Iterator[None]:
     """Search the learner's globals now. A notebook has many, and a search in mid-recording would show."""
-    frame = learner_frame()
-    _known.update(_streams_in([frame.f_globals.copy()] if frame else []))
+    _known.update(_streams_in([next(all_scopes())]))
     try:
         yield
     finally:
         _known.clear()
         _in_lists.clear()
+
+
+def forget_stream(handle: int) -> None:
+    """It is being destroyed, and the driver may give its handle to the next one."""
+    _known.pop(handle, None)
+    _in_lists.pop(handle, None)
 
 
 def variables_holding(handle: int) -> list[str]:

@@ -39,7 +39,7 @@ def expressions(scopes: Iterable[Scope], is_wanted: Callable[[type], bool]) -> l
         item for scope in scopes for item in scope.items() if item[0][:1].isalpha() and item[0] != "Out"
     ]
     found = _search(variables, str, is_wanted, _DEPTH)
-    return sorted(found, key=lambda pair: ("." in pair[0], not pair[0].endswith("]")))
+    return sorted(found, key=lambda pair: ("." in pair[0], not pair[0].endswith("]"), pair[0].count("[")))
 
 
 def _search(

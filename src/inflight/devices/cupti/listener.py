@@ -21,7 +21,7 @@ from inflight.effects import declared
 from inflight.effects.host.pinned import pinned_state
 from inflight.effects.host.tracer import trace_this_thread
 from inflight.interpreter.call_stacks import CallStacks
-from inflight.interpreter.stream_names import variables_holding
+from inflight.interpreter.stream_names import forget_stream, variables_holding
 from inflight.interpreter.variables import MOST_NAMED
 from inflight.learner_code import thread_key
 from inflight.trace.model import MAX_OPS, StreamKind
@@ -227,6 +227,7 @@ class Listener:
             call.result = context.allocation_size(words[0])
         elif role is Role.DESTROY_STREAM:  # the driver reuses handles
             self._streams.pop((words[0], 0), None)
+            forget_stream(words[0])
             self.forget_launches()
         elif role is Role.UNLOAD:
             self._kernels.clear()

@@ -1,4 +1,4 @@
-"""The host's time for NumPy's work on pinned arrays. That on other arrays cannot be seen, and is free."""
+"""The host's time for NumPy's work on pinned and managed arrays. That on others is unseen, and free."""
 
 from __future__ import annotations
 

@@ -72,7 +72,7 @@ def _use(all_effects: Iterable[numpy_calls.Effect]) -> None:
     _announce(effects := list(all_effects))
     if reports.on_use:
         arrays = _watched_in([argument for argument, _, exact in effects if exact])
-        reports.on_use(max((array.nbytes for array in arrays if type(array) is WatchedArray), default=0))
+        reports.on_use(max((array.nbytes for array in arrays), default=0))
 
 
 def _run(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -122,7 +122,7 @@ class WatchedArray(np.ndarray, metaclass=WatchedType):
                 _announce([([key, value], Mode.READ, True)])
                 reports.report(target, Mode.WRITE, exact=selection is not None)
         plain(self)[_unwrapped(key)] = _unwrapped(value)
-        if reports.on_use and type(self) is WatchedArray and (selection := selected(self, key)):
+        if reports.on_use and (selection := selected(self, key)):
             reports.on_use(selection[0].nbytes)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:

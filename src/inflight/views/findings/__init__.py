@@ -108,7 +108,7 @@ def _mention(trace: Trace, op: Op, ops: tuple[Op, ...]) -> _Mention:
         is_one_stack = all((one.thread, one.parent, one.replay) == (op.thread, None, None) for one in ops)
         sources = [one.source for one in ops if one.source]
         calls = [parting_call(one, sources) if is_one_stack else one.stack[0] for one in (source, *sources)]
-        files = {one.file for one in (source, *sources, *calls)}
+        files = {trace.home_file or source.file, *(one.file for one in (source, *sources, *calls))}
         line, call = line_name(source, files), line_name(calls[0], files)
         line += "" if line == call else f", called from {call}"
         on = f"On {line}"
