@@ -20,7 +20,7 @@ from inflight.classroom.model import Student
 from inflight.cli.instructor import gradescope
 from inflight.course.assignments.folder import Assignment, start_assignment
 from inflight.course.notebooks import parse_notebook
-from inflight.course.student_copy import as_bytes
+from inflight.course.student_copy import as_bytes, student_copy
 from inflight.errors import InflightError
 
 pytestmark = pytest.mark.sim
@@ -82,6 +82,7 @@ def test_hidden_checks_stages_and_whose_problems_count(folder):
         "a": answered(folder, "a", starter=SWAPPED),
         "b": answered(folder, "a", starter=IN_TURN),
         "c": answered(folder, "c", starter=RACY_LATER, **{"races-table": easy, "races-answer": trivial}),
+        "d": student_copy(Assignment(COURSE, folder).solution("d")),
         "stranger": answered(folder, "e", starter=peek),
     }
     for name, notebook in work.items():
@@ -94,6 +95,7 @@ def test_hidden_checks_stages_and_whose_problems_count(folder):
     expected = {"a": [0.25, 1, 1, 0], "b": [0.5, 0, 0, 0], "c": [0, 0.25, 1, 0], "stranger": [0, 1, 1, 0]}
     assert scores_in(out) == expected
     assert {who for kind, who in notices_in(out) if kind == "variant"} == {"b", "stranger"}
+    assert ("untouched", "d") in notices_in(out)
     pages = "".join(path.read_text(encoding="utf-8") for path in (out / "feedback").iterdir())
     assert "The exercises of hw" in pages
     assert "hw_checks.py" not in (out / "feedback/c.html").read_text(encoding="utf-8")  # only their own lines

@@ -65,6 +65,9 @@ def is_untouched(course: Course, lab: Lab, sources: Sequence[str]) -> bool:
     """Whether the lab's functions appear in its starters and plain checks alone. Other cells may differ."""
     # From the bottom up, as two labs may share a function's name: it belongs to the check that follows it.
     tasks = {task.function: task for task in lab.tasks}
+    given = _given(course) | {
+        ast.dump(s) for cell in lab.cells if cell.is_code for s in statements(cell.source)
+    }
     has_starter = False
     for source in reversed(sources):
         if parse(source) is None and words(source) & tasks.keys():
@@ -75,7 +78,7 @@ def is_untouched(course: Course, lab: Lab, sources: Sequence[str]) -> bool:
                 tasks[task.function] = task
             elif task:
                 tasks.pop(task.function, None)
-            elif ast.dump(statement) in _given(course):
+            elif ast.dump(statement) in given:
                 has_starter |= any(defines(text, function) for function in tasks)
             elif not re.fullmatch(r"(\w+\.)?hint\(.*\)", text) and _may_answer(tasks.values(), text):
                 return False
