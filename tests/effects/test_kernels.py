@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from inflight.effects.kernels import Use, function_ast, kernel_uses
-from inflight.trace.model import Mode
+from inflight.effects.reach import Reach, reach
+from inflight.trace.model import Launch, Mode
 
 cuda = ModuleType("numba.cuda")
 MODES = {None: "-", Mode.READ: "r", Mode.WRITE: "w", Mode.UPDATE: "u", Mode.ATOMIC: "a"}
@@ -24,10 +25,14 @@ def run_cell(source, **names):
     return namespace
 
 
+def uses_in(body, ndims=None, **names):
+    source = "def kernel(a, b, lo, n):\n    i = gpu.grid(1)\n" + textwrap.indent(body, "    ")
+    return kernel_uses(run_cell(source, **names)["kernel"], ndims)
+
+
 def summary(body, ndims=None, **names):
     """The uses of `a` and `b`, with a question mark where one is inexact."""
-    source = "def kernel(a, b, lo, n):\n    i = gpu.grid(1)\n" + textwrap.indent(body, "    ")
-    uses = kernel_uses(run_cell(source, **names)["kernel"], ndims)
+    uses = uses_in(body, ndims, **names)
     return " ".join(MODES[uses[name].mode] + "?" * (not uses[name].exact) for name in "ab")
 
 
@@ -194,3 +199,31 @@ def test_function_ast_keeps_lines_and_strings(first_line):
     assert (tree.lineno, tree.body[1].lineno, tree.body[0].value.value) == (4, 7, "one\ntwo")
     tree.body.clear()
     assert len(function_ast(kernel).body) == 2
+
+
+ALL, LIKELY_ALL, PART = Reach.ALL, Reach.LIKELY_ALL, Reach.PART
+# With `a` of 64 by 64, `b` of 32, `lo` = 32 and `n` = 64.
+REACHES = [
+    ("if i < n: a[i] = 1", (64,), ALL),
+    ("if i < n: a[i] = 1", (32,), PART),
+    ("if i >= lo: return\na[i] = 1", (64,), PART),
+    ("if i < TILE: a[i] = 1", (64,), PART),
+    ("if i < len(b): a[i] = 1", (64,), PART),
+    ("if i < a.size: a[i] = 1", (64,), ALL),
+    ("if i < lo: a[i] = 1\nelse: a[i] = 2", (64,), ALL),
+    ("if i < lo: b[i] = 1\nif i < n: a[i] = 1", (64,), ALL),
+    ("for j in range(i, n, gpu.gridsize(1)): a[j] = 1", (8,), ALL),
+    ("for j in range(i, lo, gpu.gridsize(1)): a[j] = 1", (8,), PART),
+    ("while i < lo:\n  a[i] = 1\n  i += gpu.gridsize(1)", (8,), PART),
+    ("for k in range(lo): a[i, k] = 1", (64,), PART),
+    ("x, y = gpu.grid(2)\nh, w = a.shape\nif y < h and x < w: a[y, x] = 1", (64, 64), ALL),
+    ("x, y = gpu.grid(2)\na[y, x] = 1", (64, 32), PART),
+    ("if 0 < i < n - 1: a[i] = 1", (64,), LIKELY_ALL),
+    ("a[0] = 1", (64,), LIKELY_ALL),
+]
+
+
+@pytest.mark.parametrize(("body", "grid", "expected"), REACHES)
+def test_a_launch_reaches_as_far_as_its_bounds_and_its_grid(body, grid, expected):
+    launch, sizes = Launch((*grid, 1, 1)[:3], (1, 1, 1)), {"a": (64, 64), "b": (32,), "lo": 32, "n": 64}
+    assert reach(uses_in(body)["a"].sweeps, sizes["a"], launch, sizes) is expected

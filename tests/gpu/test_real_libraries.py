@@ -64,6 +64,10 @@ def test_numbas_arguments_lie_where_the_decoder_looks():
     assert len(layout["sizes"]) == 27
 
 
+def test_a_count_or_a_grid_that_falls_short_leaves_the_elements_open():
+    assert ask("counted_launches") == 2 * [[64, True], [64, False], [64, False]]
+
+
 def test_the_real_numba_cuda_does_not_confuse_the_analysis_of_kernels():
     assert ask("uses_with_casts") == {name: ["read", True] for name in "abcd"} | {"out": ["write", True]}
 

@@ -166,7 +166,36 @@ def uses_with_casts(_):
         i = grid(1)
         out[i] = np.float32(a[i]) + numba.float32(b[i]) + float64(c[i]) + math.sqrt(d[cuda.grid(1)])
 
-    return kernel_uses(kernel)
+    return {name: [use.mode, use.exact] for name, use in kernel_uses(kernel).items()}
+
+
+def counted_launches(_):
+    """Whether the decoder takes an array of 64 elements as wholly used, for each count and grid."""
+    import struct
+
+    from numba import cuda
+    from numba.cuda import types
+
+    from inflight.devices.cupti.numba_kernels import describe
+    from inflight.devices.cupti.raw import Call
+    from inflight.devices.cupti.work import Launches
+
+    def fill(phase, n, x):
+        if cuda.grid(1) < n:
+            x[cuda.grid(1)] = phase.real
+
+    found = []
+    for kind, code in ((types.int64, "<q"), (types.int32, "<i")):
+        signature = describe(fill, (types.complex64, kind, types.float32[::1]))
+        for count, blocks in ((64, 2), (32, 2), (64, 1)):
+            array = [struct.pack("<q", word) for word in (0, 0, 64, 4, 0x1000, 64, 4)]
+            given = [bytes(4), bytes(4), struct.pack(code, count), *array]
+            raw = b"".join(given[at][:size] for at, size in signature.parameters[0].slots)
+            launch = struct.pack("<8x7I", blocks, 1, 1, 32, 1, 1, 0)
+            call = Call("cuLaunchKernel", 0, None, 0, params=launch, arguments=(raw,))
+            (access,) = Launches(lambda _: False).fields(call, signature)["accesses"]
+            found.append([*access.region.shape, access.exact])
+    return found
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from types import FunctionType
 
 from inflight.effects import indices, names
-from inflight.effects.expressions import Expressions, place
+from inflight.effects.expressions import Expressions, place, size_of
 from inflight.effects.indices import Form
 from inflight.effects.values import Value, of_views
 from inflight.trace.model import Mode
@@ -83,7 +83,7 @@ class Calls(Expressions):
 
     def _builtin(self, callee: object, arguments: list[Value], loop: str) -> Value | None:
         if callee is len:
-            return Value(indices.SIZE)
+            return Value(size_of(arguments[0], 0))
         if names.is_integer_cast(callee):
             return Value(self.read(arguments[0]))
         if callee is min or callee is max:

@@ -20,6 +20,12 @@ def place(node: ast.expr | ast.stmt) -> str:
     return f"{node.lineno}:{node.col_offset}"
 
 
+def size_of(array: Value, axis: int | None) -> Index:
+    """It is known at a launch if `array` is an argument itself, and not a part of one."""
+    bound = array.index.bound
+    return indices.SIZE._replace(bound=(bound[0], axis) if array.views and isinstance(bound, tuple) else None)
+
+
 class Expressions(ABC):
     def __init__(self, function: FunctionType, variables: dict[str, Value], narrowed: Sources) -> None:
         self.function = function
@@ -118,7 +124,7 @@ class Expressions(ABC):
         if owner.cuda is not None or owner.known is not None:
             return names.outer_attribute(owner, name)
         if name in ("size", "shape"):
-            return Value(indices.SIZE, is_shape=name == "shape")
+            return Value(size_of(owner, None), is_shape=name == "shape")
         if name in _LAYOUT:
             return Value()
         if name == "T" or not owner.all_views():
@@ -146,7 +152,7 @@ class Expressions(ABC):
     def _slice(self, owner: Value, node: ast.expr) -> Value:
         bounds = [self.number(bound) for bound in ast.iter_child_nodes(node) if isinstance(bound, ast.expr)]
         if owner.is_shape:
-            return owner
+            return Value(indices.SIZE, is_shape=True)
         if owner.items is not None:
             return of_views(view._replace(ndim=None, certain=False) for view in owner.all_views())
         index = indices.mixed(bounds) if bounds else indices.sweep()
@@ -159,7 +165,9 @@ class Expressions(ABC):
             return owner
         index = self.read(key)
         if owner.is_shape:
-            return Value(indices.SIZE)
+            whole = owner.index.bound
+            is_known = isinstance(whole, tuple) and index.form is Form.CONSTANT
+            return Value(indices.SIZE._replace(bound=(whole[0], index.value) if is_known else None))  # type: ignore[index]
         if owner.items is None:
             return of_views(view.indexed(index, self.narrowed) for view in owner.views)
         if index.form is Form.CONSTANT and -len(owner.items) <= index.value < len(owner.items):

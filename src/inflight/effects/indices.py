@@ -13,7 +13,17 @@ FROM_DATA = "data"
 FROM_PARAMETER = "parameter"
 _FROM_REMAINDER = "remainder"
 
-Sources = frozenset[str]
+Bound = int | tuple[str, int | None]  # a constant; or a parameter: its value, its size or one axis's length
+
+
+class Limit(NamedTuple):
+    """A bounds check, or the end of a loop. Only a launch's arguments tell whether it leaves anything out."""
+
+    sources: frozenset[str]  # of the index that it holds back
+    bound: Bound | None  # None for a lower one, and for one that is computed
+
+
+Sources = frozenset[str | Limit]
 
 
 class Form(Enum):
@@ -30,6 +40,7 @@ class Index(NamedTuple):
     form: Form
     sources: Sources = frozenset()  # the thread ids, loops, data and parameters that it depends on
     value: int = 0  # of a constant
+    bound: Bound | None = None  # what it is, if no more than that
 
     @property
     def is_small(self) -> bool:
@@ -53,11 +64,19 @@ _FOLDED: dict[type[ast.operator], Callable[[int, int], int]] = {
 
 
 def constant(value: int) -> Index:
-    return Index(Form.CONSTANT, value=value)
+    return Index(Form.CONSTANT, value=value, bound=value)
 
 
 def sweep(*sources: str) -> Index:
     return Index(Form.SWEEP, frozenset(sources))
+
+
+def without_limits(sources: Sources) -> frozenset[str]:
+    return frozenset(source for source in sources if isinstance(source, str))
+
+
+def _limit(index: Index, bound: Bound | None) -> Sources:
+    return frozenset({Limit(without_limits(index.sources), bound)})
 
 
 def mixed(indices: Sequence[Index], form: Form = Form.OTHER) -> Index:
@@ -134,8 +153,12 @@ def counter(start: Index, step: Index, loop: str) -> Index:
 
 def loop_variable(start: Index, stop: Index, step: Index, loop: str) -> Index:
     own_chunk = start.form is Form.SPACED and FROM_DATA not in stop.sources
-    if stop.form in _UNIFORM or own_chunk:
+    if own_chunk and stop.form not in _UNIFORM:
         return counter(start, step, loop)
+    if stop.form in _UNIFORM:
+        index = counter(start, step, loop)
+        end = stop.bound if start.form in _MOVING or start == constant(0) else None
+        return index._replace(sources=index.sources | _limit(index, end))
     return mixed((start, stop, step, sweep(loop)))
 
 
@@ -147,17 +170,17 @@ def narrowed_by(*indices: Index) -> Sources:
 
 
 def comparison(a: Index, op: ast.cmpop, b: Index, holds: bool) -> Sources:
-    """The sources that are restricted where `a op b` equals `holds`. Bounds checks restrict none."""
+    """The sources that are restricted where `a op b` equals `holds`. A bounds check gives a limit."""
     if _FROM_REMAINDER in a.sources | b.sources:  # a test on a remainder picks interleaved elements
         return narrowed_by(a, b)
     if isinstance(op, ast.Eq | ast.NotEq):
         skips_one = isinstance(op, ast.NotEq) == holds
         if skips_one and Form.SWEEP in (a.form, b.form) and (a.form in _UNIFORM or b.form in _UNIFORM):
-            return frozenset()
+            return _limit(a if a.form is Form.SWEEP else b, None)
     elif isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
         low, high = (a, b) if isinstance(op, ast.Lt | ast.LtE) == holds else (b, a)
         if low.form is Form.SWEEP and high.form in _UNIFORM and not high.is_small:
-            return frozenset()
+            return _limit(low, high.bound)
         if high.form is Form.SWEEP and low.is_small:
-            return frozenset()
+            return _limit(high, None)
     return narrowed_by(a, b)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from types import FunctionType
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from inflight.effects import indices
+from inflight.effects.reach import Sweep, sweep_of
 from inflight.effects.statements import Body
 from inflight.effects.syntax import function_ast
 from inflight.effects.values import Cover, Touch, Value, View
@@ -17,9 +19,11 @@ from inflight.trace.model import Mode
 __all__ = ["Use", "function_ast", "kernel_uses"]
 
 
-class Use(NamedTuple):
+@dataclass(frozen=True)
+class Use:
     mode: Mode | None  # None: no element is touched
     exact: bool  # False: perhaps only a part, chosen by offsets or data
+    sweeps: frozenset[Sweep] = field(default=frozenset(), compare=False)  # a launch may cut these short
 
 
 _Ranks = frozenset[tuple[str, int]] | None
@@ -41,7 +45,10 @@ def _analyse(py_func: Callable[..., Any], ndims: Mapping[str, int] | None) -> di
     if definition is None:
         return dict.fromkeys(parameters, Use(Mode.UPDATE, False))
     arguments = {
-        name: Value(indices.PARAMETER, frozenset({View(name, None if ndims is None else ndims.get(name, 0))}))
+        name: Value(
+            indices.PARAMETER._replace(bound=(name, None)),
+            frozenset({View(name, None if ndims is None else ndims.get(name, 0))}),
+        )
         for name in parameters
     }
     body = Body(cast(FunctionType, py_func), arguments)
@@ -58,5 +65,6 @@ def _use(touches: list[Touch]) -> Use:
     if any(touch.cover is Cover.UNKNOWN for touch in touches):
         return Use(mode, False)
     # Reading all of an array does not make a write to a part of it exact.
-    whole = any(t.cover is Cover.WHOLE for t in touches if mode is Mode.READ or t.mode is not Mode.READ)
-    return Use(mode, whole or all(touch.cover is Cover.FIRST for touch in touches))
+    whole = [t for t in touches if t.cover is Cover.WHOLE and (mode is Mode.READ or t.mode is not Mode.READ)]
+    is_first = all(touch.cover is Cover.FIRST for touch in touches)
+    return Use(mode, bool(whole) or is_first, frozenset(map(sweep_of, whole)))

@@ -12,6 +12,8 @@ from inflight.effects import indices
 from inflight.effects.indices import FROM_DATA, FROM_PARAMETER, Form, Index, Sources
 from inflight.trace.model import Mode
 
+_MOST_AXES = 3  # so that a loop which indexes a view again and again settles
+
 
 class Cover(Enum):
     """How much of an argument a view or an element reaches, over all threads."""
@@ -35,6 +37,7 @@ class View(NamedTuple):
     sources: Sources = frozenset()  # of the indices that led here
     narrowed: Sources = frozenset()  # by the tests around the place where it was taken
     certain: bool = True  # False: one field of it, or perhaps another argument instead
+    axes: tuple[Sources, ...] = ()  # `sources` again, index by index
 
     @property
     def may_be_scalar_argument(self) -> bool:
@@ -48,7 +51,8 @@ class View(NamedTuple):
         first = Cover.FIRST if index == indices.constant(0) else Cover.PART
         cover = self.cover.then(Cover.WHOLE if index.form is Form.SWEEP else first)
         ndim = self.ndim - drops_axis if self.ndim else None
-        return self._replace(ndim=ndim, cover=cover, sources=self.sources | index.sources, narrowed=narrowed)
+        sources, axes = self.sources | index.sources, (*self.axes, index.sources)[:_MOST_AXES]
+        return self._replace(ndim=ndim, cover=cover, sources=sources, narrowed=narrowed, axes=axes)
 
 
 class Touch(NamedTuple):
@@ -72,7 +76,7 @@ class Value:
     index: Index = indices.OTHER
     views: frozenset[View] = frozenset()
     items: tuple[Value, ...] | None = None  # of a tuple
-    is_shape: bool = False
+    is_shape: bool = False  # then `index` is the array's size
     cuda: str | None = None  # a dotted name under `numba.cuda`; "" is the module
     known: Any = None  # a module or a callable from outside the kernel
     narrows: tuple[Sources, Sources] | None = None  # a test's effect where it fails, and where it holds

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 
 from inflight.devices.cupti.raw import Parameter, Signature
 from inflight.effects import unchecked
-from inflight.effects.kernels import kernel_uses
+from inflight.effects.kernels import Use, kernel_uses
+from inflight.effects.reach import counts_in
 from inflight.learner_code import local_variables
 from inflight.trace.model import Mode
 
@@ -44,8 +45,10 @@ def describe(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> S
         name: kind.ndim for name, kind in zip(names, argument_types, strict=False) if hasattr(kind, "ndim")
     }
     uses = kernel_uses(function, ndims)
-    parameters, slot = [], 0
+    parameters, slot, integers = [], 0, {}
     for name, argument_type in zip(names, argument_types, strict=False):
+        if isinstance(argument_type, types.Integer):
+            integers[name] = slot, argument_type.bitwidth // 8
         for kind in _flattened(argument_type):
             if isinstance(kind, types.CPointer | types.Record):
                 return Signature(function.__name__, unchecked=unchecked.FOREIGN_KERNEL)
@@ -60,7 +63,14 @@ def describe(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> S
                     Parameter(name, "numba", kind.ndim, itemsize, mode, uses[name].exact, slots)
                 )
             slot += 5 + 2 * kind.ndim
-    return Signature(function.__name__, tuple(parameters))
+    return Signature(function.__name__, tuple(_bounded(one, uses[one.name], integers) for one in parameters))
+
+
+def _bounded(array: Parameter, use: Use, integers: dict[str, tuple[int, int]]) -> Parameter:
+    counts = tuple(sorted(counts_in(use.sweeps) & integers.keys()))
+    return array._replace(
+        sweeps=use.sweeps, counts=counts, slots=(*array.slots, *map(integers.__getitem__, counts))
+    )
 
 
 def _flattened(kind: Any) -> Iterator[Any]:

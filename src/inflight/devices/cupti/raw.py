@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from inflight.effects.reach import Sweep
 from inflight.trace.arrays import NamedArray
 from inflight.trace.model import Access, Mode, Source, StageKind
 from inflight.trace.streams import SeenStream
@@ -23,6 +24,8 @@ class Parameter(NamedTuple):
     mode: Mode
     exact: bool
     slots: tuple[tuple[int, int], ...]  # (argument index, bytes), joined in this order
+    sweeps: frozenset[Sweep] = frozenset()  # a Numba kernel's
+    counts: tuple[str, ...] = ()  # the integer parameters that bound them, which have the last slots
 
 
 def address_of(argument: bytes) -> int:

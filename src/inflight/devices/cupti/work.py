@@ -20,6 +20,7 @@ from inflight.devices.cupti.activities import (
 from inflight.devices.cupti.apis import Role
 from inflight.devices.cupti.raw import Call, Parameter, Signature, address_of
 from inflight.effects import unchecked
+from inflight.effects.reach import Reach, reach
 from inflight.trace.model import Access, Direction, Kind, Launch, Mode, Region, Transfer
 
 _LAUNCH = struct.Struct("<8x 3I 3I I")
@@ -68,10 +69,24 @@ class Launches:
 
 def _launch_and_accesses(call: Call, signature: Signature) -> tuple[Launch, tuple[Access, ...]]:
     sizes = _LAUNCH.unpack_from(call.params)
-    return Launch(sizes[:3], sizes[3:6], sizes[6]), tuple(
-        Access(region, parameter.mode, parameter.name, parameter.exact)
-        for parameter, region in _regions(call, signature.parameters)
-    )
+    launch, arrays = Launch(sizes[:3], sizes[3:6], sizes[6]), list(_regions(call, signature.parameters))
+    shapes = {parameter.name: region.shape for parameter, region in arrays}
+    accesses = []
+    for (parameter, region), raw in zip(arrays, call.arguments, strict=False):
+        is_exact = parameter.exact
+        if is_exact and parameter.sweeps:
+            is_exact = (
+                reach(parameter.sweeps, region.shape, launch, shapes | _counts(parameter, raw)) > Reach.PART
+            )
+        accesses.append(Access(region, parameter.mode, parameter.name, is_exact))
+    return launch, tuple(accesses)
+
+
+def _counts(parameter: Parameter, raw: bytes) -> dict[str, int]:
+    values = {}
+    for name, (_, size) in zip(parameter.counts[::-1], parameter.slots[::-1], strict=False):
+        raw, values[name] = raw[:-size], int.from_bytes(raw[-size:], "little")
+    return values
 
 
 def transfer_fields(call: Call, role: Role, activity: Activity | None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inflight.devices.sim.driver.arrays import DeviceArray
@@ -66,13 +67,16 @@ class CudaSource(NamedTuple):
         accesses = accesses_of(self.code, name, args, partial(region_behind, sizes=sizes))
         regions = [Region.of(value) for value in values if value.ndim]
         used = accesses or tuple(Access(region, Mode.UPDATE) for region in regions)
+        # The text tells too little of its bounds, so the run decides wherever threads and elements differ.
+        spare = [(one, prod(grid) * prod(block) - prod(one.region.shape)) for one in accesses or ()]
+        unsure = [one.region for one, threads in spare if not (one.exact and 0 <= threads < prod(block))]
         priced = prices(cuda.profile, of_numba=False)
         cuda.launch(
             stream,
             name,
             Launch(grid, block, dynamic_bytes + kernel.shared_bytes),
             lambda: demand(cuda.profile, kernel.estimate(grid, block, values, dynamic_bytes, priced), used),
-            lambda: kernel.run(grid, block, values, dynamic_bytes, None, cuda.open_regions(accesses or ())),
+            lambda: kernel.run(grid, block, values, dynamic_bytes, None, cuda.open_regions(unsure)),
             cost_us=cuda.profile.raw_launch_us + len(args[1:]) * cuda.profile.raw_argument_us,
             accesses=accesses or (),
             unchecked=unchecked.FOREIGN_KERNEL if accesses is None else None,

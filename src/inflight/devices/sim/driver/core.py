@@ -187,10 +187,10 @@ class Driver:
         if self.lifecycle.blocks_launches and done:
             self.block_in_call(done, op)
 
-    def open_regions(self, accesses: Iterable[Access]) -> list[Region]:
+    def open_regions(self, unsure: Iterable[Region]) -> list[Region]:
         """Those in which a running kernel should mark what it touches."""
         is_wanted = self.host.log is not None and self.host.log.journal.races
-        return [access.region for access in accesses if not access.exact] if is_wanted else []
+        return list(unsure) if is_wanted else []
 
     def stalls_of(
         self, name: str, gpu: int, operands: Sequence[Operand], tracker: Tracker | None = None

@@ -34,8 +34,16 @@ def _narrowed(accesses: tuple[Access, ...], touched: Touched) -> tuple[Access, .
     return tuple(
         part._replace(name=access.name, fresh=access.fresh)
         for access in accesses
-        for part in ([access] if access.exact else touched.get(access.region, [access]))
+        for part in _parts(access, touched.get(access.region, [access]))
     )
+
+
+def _parts(access: Access, marked: list[Access]) -> list[Access]:
+    """An exact access gives way only to marks that are exact too, and leave something out."""
+    is_all = any(
+        part.region.extent == access.region.extent and len(part.region.shape) == 1 for part in marked
+    )
+    return [access] if access.exact and (is_all or not all(part.exact for part in marked)) else marked
 
 
 class Log:

@@ -23,6 +23,7 @@ from inflight.devices.sim.subset import StandIn, only_defaults, refuse
 from inflight.effects.host.shared import SharedArray
 from inflight.effects.host.watched import plain
 from inflight.effects.kernels import kernel_uses
+from inflight.effects.reach import Reach, reach
 from inflight.learner_code import warn_learner
 from inflight.trace.model import Access, Launch, Mode, Region
 
@@ -114,10 +115,10 @@ class CUDADispatcher(StandIn):
             on_device = [_mapped(lambda leaf: _prepared(leaf, handle, afterwards), arg) for arg in args]
             values = self._as_declared(tuple(on_device))
             grid, block, dynamic_bytes = launch
-            used = self._used(values)
+            used, unsure = self._used(values, launch)
             written = [array for array, access in used if access.mode is not Mode.READ]
             profile, accesses = cuda.profile, tuple(access for _, access in used)
-            run = KernelRun(kernel, launch, values, written, accesses)
+            run = KernelRun(kernel, launch, values, written, unsure)
             priced, arrays = prices(profile, of_numba=True), len(list(_arrays_in(values)))
             # The usual launch has an array and a scalar, which costs half as much.
             further = max(arrays + sum(np.isscalar(value) for value in values) / 2 - 1.5, -0.5)
@@ -154,17 +155,23 @@ class CUDADispatcher(StandIn):
             raise TypeError(f"No matching definition of {self.py_func.__name__} for these argument types")
         return values
 
-    def _used(self, values: tuple[Any, ...]) -> tuple[tuple[np.ndarray, Access], ...]:
+    def _used(
+        self, values: tuple[Any, ...], launch: Launch
+    ) -> tuple[list[tuple[np.ndarray, Access]], list[Region]]:
+        """The arrays with their accesses, and the regions of which it may touch only a part."""
         named = dict(zip(kernel_uses(self.py_func), values, strict=False))
-        uses = kernel_uses(
-            self.py_func, {name: v.ndim for name, v in named.items() if isinstance(v, np.ndarray)}
-        )
-        return tuple(
-            (array, Access(Region.of(array), mode, name, uses[name].exact))
-            for name, value in named.items()
-            if (mode := uses[name].mode) is not None
-            for array in _arrays_in(value)
-        )
+        shapes = {name: value.shape for name, value in named.items() if isinstance(value, np.ndarray)}
+        uses = kernel_uses(self.py_func, {name: len(shape) for name, shape in shapes.items()})
+        sizes = shapes | {name: int(value) for name, value in named.items() if isinstance(value, Integral)}
+        used, unsure = [], []
+        for name, value in named.items():
+            if (use := uses[name]).mode is None:
+                continue
+            for array in _arrays_in(value):
+                reached = reach(use.sweeps, array.shape, launch, sizes) if use.exact else Reach.PART
+                used.append((array, Access(region := Region.of(array), use.mode, name, reached > Reach.PART)))
+                unsure += [region] * (reached < Reach.ALL)
+        return used, unsure
 
 
 def _dimensions(name: str, given: Any) -> tuple[int, ...]:

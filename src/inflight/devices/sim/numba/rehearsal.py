@@ -14,7 +14,7 @@ from inflight.devices.sim.driver.core import driver
 from inflight.devices.sim.engine.paging.touches import Operand, Touches
 from inflight.errors import KernelError
 from inflight.interpreter import interrupts
-from inflight.trace.model import Access, Launch
+from inflight.trace.model import Launch, Region
 
 _MOST_KEPT_BYTES = 4 << 20  # to keep more of a rehearsal's stores would save little, and take memory
 
@@ -25,7 +25,7 @@ class KernelRun:
     launch: Launch
     values: tuple[Any, ...]
     written: list[np.ndarray]
-    accesses: tuple[Access, ...]
+    unsure: list[Region]  # of these it may touch only a part
     _stores: dict[int, list[np.ndarray]] = field(default_factory=dict)  # by the engine's epoch
 
     def rehearse(self, operands: Sequence[Operand]) -> Touches:
@@ -52,7 +52,7 @@ class KernelRun:
         stores, self._stores = self._stores.get(driver().engine.epoch), {}
         if stores is None:
             grid, block, dynamic_bytes = self.launch
-            open_regions = driver().open_regions(self.accesses)
+            open_regions = driver().open_regions(self.unsure)
             return self.kernel.run(grid, block, self.values, dynamic_bytes, None, open_regions)
         self._store(stores)
         return None

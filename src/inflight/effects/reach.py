@@ -1,0 +1,77 @@
+"""Whether one launch of a Numba kernel gets to the end of an array that its source sweeps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from math import prod
+from typing import NamedTuple
+
+from inflight.effects.indices import HALO, Bound, Limit, Sources, without_limits
+from inflight.effects.values import Touch
+from inflight.trace.model import Launch
+
+Sizes = Mapping[str, int | tuple[int, ...]]  # each integer argument, and each array's shape
+
+_POSITIONS = [f"{group}.{axis}" for group in ("blockIdx", "threadIdx") for axis in "xyz"]
+
+
+class Reach(IntEnum):
+    PART = 0
+    LIKELY_ALL = 1  # but for an edge, or as far as a bound that cannot be worked out
+    ALL = 2
+
+
+class Axis(NamedTuple):
+    """What ends the index along one axis."""
+
+    positions: frozenset[str]  # the thread ids that alone move it. None of them, if a loop does too
+    bounds: frozenset[Bound | None]
+
+
+Sweep = tuple[Axis, ...]
+
+
+def sweep_of(touch: Touch) -> Sweep:
+    return tuple(_axis(sources, touch.narrowed) for sources in touch.view.axes)
+
+
+def _axis(sources: Sources, narrowed: Sources) -> Axis:
+    own = without_limits(sources)
+    limits = [one for one in sources | narrowed if isinstance(one, Limit) and one.sources & own]
+    return Axis(
+        own if own.issubset(_POSITIONS) else frozenset(),
+        frozenset(limit.bound if limit.sources == own else None for limit in limits),
+    )
+
+
+def counts_in(sweeps: Iterable[Sweep]) -> set[str]:
+    """The parameters whose values or shapes `reach` asks for."""
+    bounds = (bound for sweep in sweeps for axis in sweep for bound in axis.bounds)
+    return {bound[0] for bound in bounds if isinstance(bound, tuple)}
+
+
+def reach(sweeps: Iterable[Sweep], shape: tuple[int, ...], launch: Launch, sizes: Sizes) -> Reach:
+    """Without a sweep, the kernel uses the first element alone."""
+    threads = dict(zip(_POSITIONS, (*launch.grid, *launch.block), strict=True))
+
+    def along(axis: Axis, length: int) -> Reach:
+        positions, bounds = axis
+        ends = [_value(bound, sizes) for bound in bounds]
+        ends += [prod(threads[name] for name in positions)] if positions else []
+        missed = max((length - end for end in ends if end is not None), default=0)
+        return Reach.PART if missed > HALO else Reach.LIKELY_ALL if missed > 0 or None in ends else Reach.ALL
+
+    if prod(shape) <= 1:
+        return Reach.ALL
+    reached = (min(map(along, sweep, shape), default=Reach.ALL) for sweep in sweeps)
+    return max(reached, default=Reach.LIKELY_ALL)
+
+
+def _value(bound: Bound | None, sizes: Sizes) -> int | None:
+    if bound is None or isinstance(bound, int):
+        return bound
+    name, axis = bound
+    if not isinstance(size := sizes.get(name), tuple):
+        return size
+    return prod(size) if axis is None else size[axis] if -len(size) <= axis < len(size) else None
