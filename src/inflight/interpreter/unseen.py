@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from inflight.interpreter.source import learner_source, source_at
 from inflight.learner_code import is_learners, public_class_name
@@ -23,13 +23,20 @@ def note(gap: Gap, subject: str = "", source: Source | None = None) -> None:
         noted.append(Unseen(gap.value, subject, source and source.stack[0]))
 
 
-def note_error(gap: Gap, error: BaseException) -> None:
+def note_error(gap: Gap, error: BaseException) -> Unseen | None:
     """Like `note`, at the learner's line that raised. `sys.exit(0)` is no error."""
     if _noted is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
-        return
+        return None
     frames = traceback.walk_tb(error.__traceback__)
     lines = [source_at(frame.f_code, line) for frame, line in frames if is_learners(frame)]
-    _noted.append(Unseen(gap.value, public_class_name(error), lines[-1] if lines else None))
+    _noted.append(noted := Unseen(gap.value, public_class_name(error), lines[-1] if lines else None))
+    return noted
+
+
+def withdraw(gap: Unseen) -> None:
+    """For an error that the program has dealt with after all."""
+    with suppress(ValueError):
+        (_noted or []).remove(gap)
 
 
 def so_far() -> tuple[Unseen, ...]:

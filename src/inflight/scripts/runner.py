@@ -15,7 +15,7 @@ from types import ModuleType
 from inflight.errors import InflightError
 from inflight.interpreter import patches, unseen
 from inflight.learner_code import describe_error, learners_part
-from inflight.session.loose_ends import join_threads
+from inflight.session.loose_ends import ExitHandlers, join_threads
 from inflight.trace.model import Gap
 
 
@@ -29,6 +29,7 @@ class ScriptRunner:
         """Returns when the script and its threads are done. What went wrong has then been printed."""
         process = os.getpid()
         patches.replace(threading, "excepthook", self._thread_failed)
+        handlers = ExitHandlers()
         try:
             self._execute()
         except SystemExit as stop:
@@ -45,6 +46,7 @@ class ScriptRunner:
         if os.getpid() != process:  # a fork has no report of its own to make
             sys.exit(int(self.failed))
         join_threads()
+        handlers.run(self._handler_failed)
 
     def report(self, error: BaseException, heading: str = "") -> None:
         if isinstance(error, InflightError):
@@ -71,6 +73,10 @@ class ScriptRunner:
         if failure.exc_value is not None and failure.exc_type is not SystemExit:
             unseen.note_error(Gap.THREAD_FAILED, failure.exc_value)
             self.report(failure.exc_value, f"In thread {getattr(failure.thread, 'name', '')}:\n")
+
+    def _handler_failed(self, error: Exception) -> None:
+        unseen.note_error(Gap.STOPPED_EARLY, error)
+        self.report(error, "In an atexit handler:\n")
 
     def _fail(self, message: str) -> None:
         self.failed = True

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import atexit
+import operator
 import queue
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -65,6 +68,38 @@ def join_threads() -> None:
     while waited_for := [t for t in threading.enumerate() if not t.daemon and t is not ours]:
         for thread in waited_for:
             thread.join()
+
+
+class ExitHandlers:
+    """Those that the learner gives to `atexit` from now on. Python would run them after the report."""
+
+    def __init__(self) -> None:
+        self._calls: list[partial[object]] = []
+        self._patches = (
+            patches.wrap(atexit, "register", self._register),
+            patches.wrap(atexit, "unregister", self._unregister),
+        )
+
+    def _register(self, original: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        original(function, *args, **kwargs)  # a fork runs it from there
+        if is_learners(sys._getframe(2)):
+            self._calls.append(partial(operator.call, function, *args, **kwargs))
+        return function
+
+    def _unregister(self, original: Callable[..., None], function: Any, /) -> None:
+        self._calls = [call for call in self._calls if call.args[0] != function]
+        original(function)
+
+    def run(self, on_error: Callable[[Exception], None]) -> None:
+        for patch in self._patches:
+            patch.undo()
+        for call in reversed(self._calls):
+            atexit.unregister(call.args[0])
+            try:
+                with suppress(SystemExit):
+                    call()
+            except Exception as error:
+                on_error(error)
 
 
 class Threads:

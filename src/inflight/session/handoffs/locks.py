@@ -10,6 +10,7 @@ import _thread
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
+from multiprocessing import synchronize
 from typing import Any, NamedTuple
 
 from inflight.interpreter.sections import Sharing, sharing_under_lock
@@ -30,8 +31,8 @@ def watches_of_built_ins() -> Iterator[Watch]:
 
 
 def watches_of_classes() -> Iterator[Watch]:
-    yield from _watches(threading.Semaphore)
-    yield from _watches(threading.Condition)
+    for kind in (threading.Semaphore, threading.Condition, synchronize.Lock, synchronize.RLock):
+        yield from _watches(kind)
     yield Watch(threading.BoundedSemaphore, "release", _release, is_learners)
     yield Watch(threading.Condition, "wait", _wait, is_learners)
     yield Watch(threading.Condition, "wait_for", _wait, is_learners)

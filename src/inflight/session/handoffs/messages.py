@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing.queues
+import multiprocessing.synchronize
 import queue
 import threading
 from collections import defaultdict
@@ -30,9 +31,10 @@ def watches() -> Iterator[Watch]:
         yield Watch(kind, "task_done", sending)
         yield Watch(kind, "join", receiving)
     yield Watch(multiprocessing.queues.JoinableQueue, "put", _put)
-    yield Watch(threading.Event, "set", sending, is_learners)
-    yield Watch(threading.Event, "wait", receiving, is_learners)
-    yield Watch(threading.Event, "is_set", receiving, is_learners)
+    for event in (threading.Event, multiprocessing.synchronize.Event):
+        yield Watch(event, "set", sending, is_learners)
+        yield Watch(event, "wait", receiving, is_learners)
+        yield Watch(event, "is_set", receiving, is_learners)
     # These two run under the barrier's own lock, which keeps its rounds apart.
     yield Watch(threading.Barrier, "_wait", _wait_at_barrier)
     yield Watch(threading.Barrier, "_release", _open_barrier)

@@ -13,13 +13,14 @@ from functools import partial
 from multiprocessing.pool import ApplyResult, IMapIterator, IMapUnorderedIterator, ThreadPool
 from typing import Any
 
-from inflight.interpreter import patches
+from inflight.interpreter import patches, unseen
 from inflight.interpreter.frames import blocked_in
 from inflight.learner_code import learner_frame
-from inflight.session.handoffs import knowledge
+from inflight.session.handoffs import knowledge, lost_errors
 from inflight.session.handoffs.knowledge import Mark, Marks, receive, send, state, take
 from inflight.session.handoffs.messages import Original, receiving, sending
 from inflight.session.handoffs.watching import Watch
+from inflight.trace.model import Gap
 
 _NAMES_ITS_THREAD = frozenset({"get_ident", "get_native_id", "current_thread"})
 
@@ -33,9 +34,9 @@ def watches() -> Iterator[Watch]:
 
     yield Watch(ThreadPoolExecutor, "submit", _submit)
     yield Watch(Future, "set_result", sending)
-    yield Watch(Future, "set_exception", sending)
-    yield Watch(Future, "result", partial(_receiving_once, lambda future: future.done()))
-    yield Watch(Future, "exception", partial(_receiving_once, lambda future: future.done()))
+    yield Watch(Future, "set_exception", _set_exception, lambda _: True)  # a process pool's too
+    yield Watch(Future, "result", _outcome)
+    yield Watch(Future, "exception", _outcome)
     yield Watch(Future, "done", receiving)
     yield Watch(Future, "add_done_callback", _add_done_callback)
     yield Watch(asyncio.BaseEventLoop, "call_soon_threadsafe", _call_soon)
@@ -105,6 +106,19 @@ def _receiving_once(
             receive(owner, since if known is knowledge.current else None)
 
 
+def _set_exception(original: Original, future: Future[Any], /, exception: BaseException | None) -> None:
+    lost_errors.failed(future, exception)
+    sending(original, future, exception)
+
+
+def _outcome(original: Original, future: Future[Any], /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return _receiving_once(lambda _: future.done(), original, future, *args, **kwargs)
+    finally:
+        if future.done():
+            lost_errors.asked(future)
+
+
 class _Task:
     """A function for another thread. It follows this moment, and leaves its end in `ends`."""
 
@@ -156,7 +170,11 @@ def _after(ends: Marks, callback: Original | None, is_awaited: bool = True) -> O
 
     def call(*args: Any) -> Any:
         take(ends.values())
-        return callback(*args)
+        try:
+            return callback(*args)
+        except Exception as error:  # a future would only log it
+            unseen.note_error(Gap.THREAD_FAILED, error)
+            raise
 
     return _Task(call, ends=ends if is_awaited else None)
 
