@@ -41,3 +41,24 @@ def test_a_use_beside_a_download(pin, use, tmp_path):
         runpy.run_path(str(path))
     found = recording.verdict.outcome, [race.lines for race in recording.races]
     assert found == (("race", [(6, 7)]) if use in RACY else ("incomplete", []))
+
+
+ALIASED = """\
+import cupy as cp, cupyx, numpy as np
+stream, x, host = cp.cuda.Stream(non_blocking=True), cp.empty(32), cupyx.zeros_pinned(64)
+early = {early}
+x.get(stream, out=host[:32], blocking=False)
+stream.synchronize()
+late = np.asarray(host)
+stream.synchronize()
+"""
+ALIASES = ["np.asarray(host)", "host.view(np.ndarray)[8:]", "memoryview(host)", "[np.frombuffer(host)]"]
+
+
+@pytest.mark.parametrize("early", [*ALIASES, "np.asarray(host[32:])", "np.array(host)[:8]"])
+def test_a_plain_alias_is_a_gap_while_the_gpu_uses_its_bytes(early, tmp_path):
+    (path := tmp_path / "program.py").write_text(ALIASED.format(early=early))
+    with inflight.record() as recording:
+        runpy.run_path(str(path))
+    gaps = [(gap.kind, gap.source.line) for gap in recording.verdict.unseen]
+    assert gaps == [("plain-alias", 4)] * (early in ALIASES)

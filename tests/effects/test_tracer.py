@@ -45,6 +45,8 @@ ESCAPES = [
     ("np.random.default_rng(1).random(out=p[4:])", "w4:8"),
     ("rng.shuffle(p); p[0]", "w0:8 r0:1"),
     ("out.dot(p)", "r0:8"),
+    ("import hashlib, zlib\nh = hashlib.sha256(p[:1])\nh.update(p[1:]); zlib.crc32(p)", "r0:1? r1:8? r0:8?"),
+    ("import queue\nqueue.Queue().put(p); [].append(p)", ""),
     ("def f(k):\n  k and f(k - 1); out[:1] = p[k : k + 1]\n  pass\nf(1)", "r0:1 r1:2"),
     ("def parts():\n  yield np.array(p[:1])\n  yield np.array(p[1:])\nlist(parts())", "r0:1 r1:8"),
 ]
@@ -203,3 +205,14 @@ def test_another_tracer_still_gets_every_line(cell):
     sys.settrace(debugger)
     assert cell.run("follow()\ndef copy():\n    out[:] = p\ncopy()") == "r0:8"
     assert (sys.gettrace(), lines) == (debugger, [1, 2, 4, 3])
+
+
+def test_an_njit_function_that_stores_may_write(cell):
+    numba = pytest.importorskip("numba")
+
+    def put(value, array):
+        array[0] = value[0]
+
+    cell.names["put"] = numba.njit(put)
+    cell.names["put"](cell.p[:1], cell.p[:1])
+    assert cell.run("follow()\nput(p[:2], p[2:])") == "r0:2? u2:8?"

@@ -92,6 +92,98 @@ SLIPS = {
         result = z.get()
         """,
     ),
+    "one call with two inputs is in the wrong stream": (
+        ("stray-call", "move-the-call", 3),
+        """
+        with a: x = cp.ones(4096); y, z = cp.empty_like(x), cp.empty_like(x)
+        with a: w = cp.ones(4096)
+        with b: cp.add(x, w, out=y)  # -
+        with a: cp.add(x, w, out=y)  # +
+        with a: cp.add(y, 1, out=z)
+        with a: x += 1
+        device.synchronize()
+        result = z.get()
+        """,
+    ),
+    "one wait is missing before three reads": (
+        ("no-wait", "host-waits", 3),
+        """
+        host = cupyx.empty_pinned(4096)
+        with a: x = cp.ones(4096); x.get(out=host, blocking=False)
+        a.synchronize()  # +
+        low = host.min()
+        high = host.max()
+        result = low + high + host.mean()
+        """,
+    ),
+    "a result is not waited for, and a block is reused too": (
+        ("no-wait", "one-stream-or-event", 4),
+        """
+        with a:
+            x, z = cp.ones(4096), cp.empty(4096)
+            a.synchronize()
+            y = x + x
+            del x
+            w = cp.empty(4096)
+        b.wait_event(a.record())  # +
+        with b: result = cp.add(y, y, out=w).get()
+        """,
+    ),
+    "a sleep stands in for a hand-over": (
+        ("no-handover", "hand-over", 1),
+        """
+        x, filled = cp.empty(4096), threading.Event()
+        def fill():
+            with a: x.fill(1)
+            a.synchronize()
+            filled.set()  # +
+        (thread := threading.Thread(target=fill)).start()
+        time.sleep(0.02)  # -
+        filled.wait()  # +
+        with b: result = x.get(); b.synchronize()
+        thread.join()
+        """,
+    ),
+    "a thread polls a plain flag": (
+        ("polled-flag", "hand-over", 1),
+        """
+        x, filled, flags = cp.empty(4096), threading.Event(), {}
+        def fill():
+            with a: x.fill(1)
+            a.synchronize()
+            flags["filled"] = True  # -
+            filled.set()  # +
+        (thread := threading.Thread(target=fill)).start()
+        while not flags: time.sleep(0.001)  # -
+        filled.wait()  # +
+        with b: result = x.get()
+        thread.join()
+        """,
+    ),
+    "the wait is for an earlier event of the same stream": (
+        ("wrong-event", "wait-for-record", 2),
+        """
+        early = a.record()
+        with a: x = cp.ones(4096)
+        made = a.record()
+        b.wait_event(early)  # -
+        b.wait_event(made)  # +
+        with b: result = (x * 2).get()
+        """,
+    ),
+    "threads with temporaries share the default stream": (
+        ("shared-by-threads", "stream-per-thread", 4),
+        """
+        arrays, own = [cp.zeros(4096), cp.zeros(4096)], [cp.cuda.Stream(), cp.cuda.Stream()]
+        def work(n):
+            own[n].use()  # +
+            for _ in range(4): cp.add(arrays[n] * 1, 1, out=arrays[n])
+        threads = [threading.Thread(target=work, args=[n]) for n in range(2)]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+        result = arrays[1].get()
+        """,
+    ),
     "the wait is for another event": (
         ("wrong-event", "wait-for-record", 2),
         """
@@ -212,6 +304,17 @@ def test_the_slip_is_one_finding_and_its_fix_works(name, tmp_path):
     mended, result = run(tmp_path, source, "# -")
     assert (mended.verdict.outcome, mended.findings) == ("clean", []), mended.summary()
     np.testing.assert_array_equal(result, right)
+
+
+def test_silencing_one_of_two_reads_leaves_the_other(tmp_path):
+    source = """
+        host = cupyx.empty_pinned(4096)
+        with a: x = cp.ones(4096); x.get(out=host, blocking=False)
+        host.min()  # inflight: ignore[race] only for a progress bar
+        host.max()
+        """
+    recording, _ = run(tmp_path, source, "# -")
+    assert [race.lines for race in recording.races] == [(7, 9)]
 
 
 def test_a_graphs_scratch_memory_may_serve_others_between_replays(tmp_path):

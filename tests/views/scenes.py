@@ -317,6 +317,7 @@ def every_field():
         unseen=(Unseen("a-later-gap", "helper", op.source, "why", 2, "worker"),),
         children=(Child("worker", race()),),
         silenced=(Finding("race", "a race", (3, 4), reason="both write 1"),),
+        polls=(Source("main.py", 9, "while not ready:"),),
     )
     return replace(trace, ops=(*trace.ops, op), races_checked=False, findings=findings)
 

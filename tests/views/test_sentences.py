@@ -20,11 +20,11 @@ KINDS = {
     "race": (
         "Race",
         f"{RACE_CAUSES} two-default-streams pinned-pool-reuse stray-call wrong-event tensor-reuse "
-        "shared-plan",
+        "shared-plan no-handover",
         f"{RACE_FIXES} keep-alive wait-for-gpu record-then-wait own-event move-the-call wait-for-record "
-        "record-stream own-plan",
+        "record-stream own-plan hand-over",
     ),
-    "possible-race": ("Race", "unknown-elements pool-reuse", f"{RACE_FIXES} keep-alive"),
+    "possible-race": ("Race", "unknown-elements pool-reuse polled-flag", f"{RACE_FIXES} keep-alive"),
     "fault": ("KernelFault", "known-kernel several-kernels unknown-kernel", "check-indices block-launches"),
     "late-fork": ("TooLate", "late-fork", "spawn"),
     "late-variable": ("TooLate", "late-variable", "set-earlier"),
@@ -83,7 +83,7 @@ def test_each_cause_and_fix_makes_a_well_formed_message(kind, row):
     samples |= {Access: WRITES[0], Fix: Fix.HOST_WAITS, int: 5, float: 0.5, str: "an error"}
     name, causes, fixes = row
     (record,) = (one for one in Diagnosis.__subclasses__() if one.__name__ == name)
-    fields = {field.name: samples.get(field.type) for field in structs.fields(record)}
+    fields = {one.name: samples.get(one.type) for one in structs.fields(record) if one.name != "further"}
     for cause in causes.split():
         for fix in fixes.split():
             found = record(**fields | {"kind": FindingKind(kind), "cause": Cause(cause), "fix": Fix(fix)})

@@ -12,6 +12,7 @@ from inflight.interpreter.variables import Scope, all_scopes, expressions
 from inflight.trace.arrays import NamedArray
 from inflight.trace.model import PinnedArray, Region
 
+_PLAIN = (np.ndarray, memoryview)
 _given: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
 
@@ -40,7 +41,7 @@ class ArrayFinder:
     def search(self, scopes: Iterable[Scope]) -> None:
         """An array keeps the first name that is found for it."""
         for scope in scopes:
-            for name, array in expressions([scope], _is_array):
+            for name, array in expressions([scope], lambda kind: kind in _PLAIN or _is_array(kind)):
                 if id(array) not in self._alive:
                     self._add(name, array)
 
@@ -58,17 +59,20 @@ class ArrayFinder:
         )
 
     def _add(self, name: str, array: Any) -> None:
-        if (region := region_of(array)) is None:
+        is_plain = type(array) in _PLAIN
+        if (region := _region_of_view(array) if is_plain else region_of(array)) is None:
             return
         key, (low, high) = id(array), region.extent
-        named = NamedArray(name, low, high, self._position())
+        named = NamedArray(name, low, high, self._position(), is_plain=is_plain)
 
         def note_drop(_: object) -> None:
             named.dropped = self._position()
             self._alive.pop(key, None)
 
         self._alive[key] = weakref.ref(array, note_drop)
-        if high - low == array.nbytes > 0:  # a view with gaps must not lend its name to the bytes between
+        if is_plain:
+            self.found.append(named)
+        elif high - low == array.nbytes > 0:  # a view with gaps must not lend its name to the bytes between
             self.found.append(named)
             if isinstance(array, np.ndarray):
                 self._on_host.append(named)
@@ -80,6 +84,13 @@ def _is_array(kind: type) -> bool:
         return str(kind.__module__).startswith("inflight.")
     is_named_one = kind.__name__ in ("ndarray", "DeviceNDArray", "Tensor", "Parameter")
     return is_named_one and hasattr(kind, "__cuda_array_interface__")
+
+
+def _region_of_view(view: Any) -> Region | None:
+    with suppress(ValueError, TypeError, NotImplementedError):  # it was released, or NumPy lacks its format
+        if (array := np.asarray(view)).base is not None:
+            return Region.of(array)
+    return None
 
 
 def region_of(array: Any) -> Region | None:

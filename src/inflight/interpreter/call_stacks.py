@@ -12,12 +12,13 @@ from itertools import islice
 from types import CodeType, FrameType
 
 from inflight.interpreter.array_names import ArrayFinder
+from inflight.interpreter.polls import polls_beside
 from inflight.interpreter.source import source_at
 from inflight.interpreter.spelling import Instruction, with_spellings
 from inflight.interpreter.variables import scope_used_by
 from inflight.learner_code import is_learners, learner_frames
 from inflight.trace.arrays import name_residency
-from inflight.trace.model import Region, Source, Trace
+from inflight.trace.model import Kind, Op, Region, Source, Trace
 
 MOST_ANCHORS = 16
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -91,4 +92,12 @@ class CallStacks:
             for array in self.arrays.pinned()
             if not any(low <= array.address < high for low, high in managed)
         )
-        return replace(trace, ops=ops, residency=residency, pinned=tuple(pinned))
+        return replace(trace, ops=ops, residency=residency, pinned=tuple(pinned), polls=self._polls(ops))
+
+    def _polls(self, ops: tuple[Op, ...]) -> tuple[Source, ...]:
+        if not any(op.thread for op in ops):
+            return ()
+        files = {code.co_filename: code for code, _ in self._instructions.values()}
+        queries = {op.location for op in ops if op.kind is Kind.QUERY}
+        found = (poll for code in files.values() for poll in polls_beside(code))
+        return tuple(poll for poll in found if (poll.file, poll.line) not in queries)

@@ -34,14 +34,14 @@ def sharing_under_lock(frame: FrameType) -> Sharing:
 
 @lru_cache(maxsize=64)
 @collector_paused()  # a collection lets another thread in, and Python 3.11 cannot parse in two at once
-def _parsed(source: str) -> ast.Module:
+def parsed(source: str) -> ast.Module:
     return ast.parse(source)
 
 
 @lru_cache(maxsize=1024)
 def _sharing(code: CodeType, filename: str, line: int) -> Sharing:
     try:
-        tree = _parsed("".join(linecache.getlines(filename)))
+        tree = parsed("".join(linecache.getlines(filename)))
     except (SyntaxError, ValueError):
         return Sharing(looks=True)
     if (nodes := _section(tree, line)) is None:
@@ -74,7 +74,7 @@ def _called(tree: ast.Module, nodes: list[ast.AST]) -> Iterator[ast.AST]:
     """The bodies of the file's own functions that the nodes call. `nodes` may grow meanwhile."""
     functions = {node.name: node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
     for node in nodes:
-        if isinstance(node, ast.Call) and (function := functions.pop(_name(node.func), None)):
+        if isinstance(node, ast.Call) and (function := functions.pop(name_of(node.func), None)):
             yield from (inner for statement in function.body for inner in ast.walk(statement))
 
 
@@ -82,12 +82,12 @@ def _spans(node: ast.AST, line: int) -> bool:
     return bool(getattr(node, "lineno", line + 1) <= line <= getattr(node, "end_lineno", 0))
 
 
-def _name(node: ast.AST) -> str:
+def name_of(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _names(nodes: Iterable[ast.AST]) -> frozenset[str]:
-    return frozenset(filter(None, map(_name, nodes)))
+    return frozenset(filter(None, map(name_of, nodes)))
 
 
 def _is_store(node: ast.AST) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
-from inflight.trace.arrays import NamedArray, name_accesses
+from inflight.trace.arrays import NamedArray, name_accesses, plain_aliases
 from inflight.trace.model import (
     MAX_OPS,
     WORK,
@@ -166,7 +166,8 @@ class Journal:
                     one._replace(held=one.held or one.region.address in addresses) for one in op.accesses
                 )
                 self.ops[op.id] = op._replace(accesses=tuple(accesses))
-        name_accesses(self.ops, self.arrays if self.races else (), self._allocated)
+        arrays = self.arrays if self.races else []
+        name_accesses(self.ops, [array for array in arrays if not array.is_plain], self._allocated)
         return Trace(
             self.device,
             tuple(self.ops),
@@ -179,6 +180,7 @@ class Journal:
             page_events=tuple(sorted(self.page_events, key=lambda event: event.start)),
             residency=tuple(sorted(self.residency, key=lambda state: state.time)),
             pages_unseen=self.pages_unseen,
+            unseen=tuple(dict.fromkeys(plain_aliases(arrays, self.ops))),
         )
 
 

@@ -499,6 +499,7 @@ class Trace:
     unseen: tuple[Unseen, ...] = ()
     children: tuple[Child, ...] = ()
     silenced: tuple[Finding, ...] = ()
+    polls: tuple[Source, ...] = ()  # loops in which one of several threads may wait for a plain value
 
     @property
     def duration(self) -> float:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
 
 from inflight.trace.model import WORK, Direction, FindingKind, Gap, Kind, Record, Trace, Unseen
+
+_DRAWS = re.compile("rand|generator", re.IGNORECASE)  # in the names of the kernels that make random numbers
 
 
 class Outcome(StrEnum):
@@ -22,6 +25,8 @@ class BlindSpot(StrEnum):
     BETWEEN_HOST_THREADS = "between-host-threads"
     PAGEABLE_MEMORY = "pageable-memory"
     FOREIGN_HOST_CODE = "foreign-host-code"
+    BETWEEN_PROCESSES = "between-processes"
+    RANDOM_STATE = "random-state"
 
 
 class Coverage(Record, frozen=True):
@@ -54,6 +59,7 @@ def verdict_of(trace: Trace) -> RaceVerdict:
         outcome = Outcome.INCOMPLETE if unseen or FindingKind.POSSIBLE_RACE in kinds else Outcome.CLEAN
     covered = Coverage(*map(sum, zip(*map(_coverage, processes.values()), strict=True)))
     spots = {spot for each in processes.values() for spot in _blind_spots(each)}
+    spots |= {BlindSpot.BETWEEN_PROCESSES} if covered.processes > 1 else set()
     return RaceVerdict(outcome, covered, tuple(unseen), tuple(spot for spot in BlindSpot if spot in spots))
 
 
@@ -78,6 +84,8 @@ def _coverage(trace: Trace) -> Coverage:
 def _blind_spots(trace: Trace) -> Iterator[BlindSpot]:
     if any(op.kind is Kind.KERNEL for op in trace.ops):
         yield BlindSpot.WITHIN_KERNELS
+    if len({op.stream for op in trace.ops if op.kind is Kind.KERNEL and _DRAWS.search(op.name)}) > 1:
+        yield BlindSpot.RANDOM_STATE
     if len({op.thread for op in trace.ops if op.kind is Kind.HOST_ACCESS and op.parent is None}) > 1:
         yield BlindSpot.BETWEEN_HOST_THREADS
     ends = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.ON_HOST)

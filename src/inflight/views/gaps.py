@@ -13,7 +13,10 @@ from inflight.views.words import count, short, times
 # For each gap: its clause in the verdict, and its row in the list below that.
 _WORDS: dict[str, tuple[str, str]] = {
     Gap.STOPPED_EARLY: ("the code stopped early", "the code stopped early ({subject})"),
-    Gap.THREAD_FAILED: ("a thread stopped early", "a thread or callback stopped early ({subject})"),
+    Gap.THREAD_FAILED: (
+        "a thread or task stopped early",
+        "a thread, task or callback stopped early ({subject})",
+    ),
     Gap.THREAD_RUNNING: (
         "a thread was still running",
         "thread `{subject}` was still running at the end; join it first",
@@ -46,7 +49,10 @@ BLIND_SPOTS = {
     BlindSpot.WITHIN_KERNELS: "races between the threads of one kernel",
     BlindSpot.BETWEEN_HOST_THREADS: "races between two host threads, with no GPU work in them",
     BlindSpot.PAGEABLE_MEMORY: "the host's use of pageable memory",
-    BlindSpot.FOREIGN_HOST_CODE: "use of a pinned or managed array by raw pointers or installed packages",
+    BlindSpot.FOREIGN_HOST_CODE: "use of a pinned or managed array by raw pointers, by installed packages, "
+    "or where it comes straight from a call",
+    BlindSpot.BETWEEN_PROCESSES: "races between processes, on memory that they share",
+    BlindSpot.RANDOM_STATE: "races between two streams that draw from one random generator",
 }
 
 

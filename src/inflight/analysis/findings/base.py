@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
@@ -11,6 +12,8 @@ from typing import ClassVar, TypeVar
 from msgspec import Struct, structs
 
 from inflight.trace.model import FindingKind, Op, Source
+
+IGNORE = re.compile(r"#\s*inflight:\s*ignore\[([\w-]+)\][\s:,-]*(\w.*)")  # a kind, and the reason
 
 
 class Cause(StrEnum):
@@ -25,6 +28,8 @@ class Cause(StrEnum):
     SHARED_PLAN = "shared-plan"
     STALE_GRAPH = "stale-graph"
     STRAY_CALL = "stray-call"
+    NO_HANDOVER = "no-handover"
+    POLLED_FLAG = "polled-flag"
     WRONG_EVENT = "wrong-event"
     WRONG_GPU = "wrong-gpu"
     NEVER_RECORDED = "never-recorded"
@@ -86,6 +91,7 @@ class Cause(StrEnum):
 class Fix(StrEnum):
     # Races.
     JOIN_THREAD = "join-thread"
+    HAND_OVER = "hand-over"
     HOST_WAITS = "host-waits"
     WAIT_BEFORE_FETCH = "wait-before-fetch"
     WAIT_IN_CAPTURE = "wait-in-capture"

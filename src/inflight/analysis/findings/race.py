@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from msgspec import structs
 
-from inflight.analysis.findings.base import Cause, Diagnosis, Fix, call_path
+from inflight.analysis.findings.base import IGNORE, Cause, Diagnosis, Fix, call_path
 from inflight.analysis.index import TraceIndex
 from inflight.analysis.managed import lies_in, managed_ranges
+from inflight.analysis.order import completes_in_call
 from inflight.analysis.races import Conflict
 from inflight.trace.model import (
     PYTORCH,
@@ -27,7 +28,7 @@ _LOOK_BACK = 2000  # operations searched for a wait that was meant to prevent th
 
 
 class Race(Diagnosis, frozen=True):
-    blamed = 3
+    blamed = None
     first: Op
     first_access: Access
     second: Op
@@ -37,14 +38,16 @@ class Race(Diagnosis, frozen=True):
     record: Op | None = None  # the one to which that wait is bound
     covering: Op | None = None  # the record that it should have been bound to
     third: Op | None = None  # later work in `first`'s stream, with which `second` races too
+    further: tuple[Race, ...] = ()  # those that the same fix mends
 
     @property
     def ops(self) -> tuple[Op, ...]:
-        return (self.first, self.second, self.third) if self.third else (self.first, self.second)
+        return tuple({op.id: op for pair in self.pairs for op in pair}.values())
 
     @property
     def pairs(self) -> tuple[tuple[Op, Op], ...]:
-        return tuple(pairwise(self.ops))
+        own = pairwise(filter(None, (self.first, self.second, self.third)))
+        return (*own, *((one.first, one.second) for one in self.further))
 
     @property
     def arrays(self) -> tuple[str, ...]:
@@ -64,7 +67,26 @@ def find(index: TraceIndex) -> list[Race]:
         structs.replace(diagnose_race(index.trace, conflict), occurrences=len(repeats[calls]))
         for calls, conflict in sorted(examples.items(), key=lambda item: rank(item[1]))
     ]
-    return _with_stray_calls_joined(races)
+    races = [_between_threads(index, race) for race in races]
+    return _with_followers_joined(_with_stray_calls_joined(races), index)
+
+
+def _between_threads(index: TraceIndex, race: Race) -> Race:
+    """Where the first thread did wait for its work, it is the threads that lack an order."""
+    first, second = race.first, race.second
+    is_plain = race.kind is FindingKind.RACE and not race.second_access.fresh
+    if not is_plain or first.thread == second.thread or (first.parent, second.parent) != (None, None):
+        return race
+    own = (op for op in index.ops[first.id + 1 : first.id + _LOOK_BACK] if op.thread == first.thread)
+    calls = (op for op in takewhile(lambda op: op.kind is not Kind.SIGNAL, own) if op.parent is None)
+    waits = (op for op in calls if op.kind in (Kind.SYNC, Kind.QUERY))
+    is_over = first.stream is None or completes_in_call(first)
+    if not is_over and not any(index.order.before(first, wait) for wait in waits):
+        return race
+    fix = Fix.JOIN_THREAD if first.stream is None else Fix.HAND_OVER
+    if index.trace.polls:
+        return structs.replace(race, kind=FindingKind.POSSIBLE_RACE, cause=Cause.POLLED_FLAG, fix=fix)
+    return structs.replace(race, cause=Cause.NO_HANDOVER, fix=fix)
 
 
 def _with_stray_calls_joined(races: list[Race]) -> list[Race]:
@@ -74,29 +96,47 @@ def _with_stray_calls_joined(races: list[Race]) -> list[Race]:
         for op in race.ops:
             involving[op.id].append(at)
     joined: dict[int, Race] = dict(enumerate(races))
-    for at, before in enumerate(races):
-        stray, *others = involving[before.second.id]
-        if stray != at or len(others) != 1 or joined.get(at) is not before or others[0] not in joined:
+    for stray in (race.second for race in races):
+        own = [races[at] for at in involving[stray.id]]
+        is_plain = all((one.cause, one.fix) == (Cause.NO_WAIT, Fix.ONE_STREAM_OR_EVENT) for one in own)
+        if not is_plain or any(joined.get(at) is not races[at] for at in involving[stray.id]):
             continue
-        after = joined[others[0]]
-        is_plain = all(
-            one.fix is Fix.ONE_STREAM_OR_EVENT and one.cause is Cause.NO_WAIT for one in (before, after)
-        )
-        if is_plain and after.first is before.second and after.second.stream == before.first.stream:
-            del joined[others[0]]
-            joined[at] = structs.replace(
-                before, third=after.second, cause=Cause.STRAY_CALL, fix=Fix.MOVE_THE_CALL
+        rivals = [one.first if one.second is stray else one.second for one in own]
+        after = next((one for one in own if one.first is stray), None)
+        places = {(op.stream, op.thread) for op in rivals}
+        if after and own[0].second is stray and places == {(after.second.stream, stray.thread)}:
+            first, *others = involving[stray.id]
+            further = tuple(one for one in map(joined.pop, others) if one is not after)
+            joined[first] = structs.replace(
+                own[0], third=after.second, further=further, cause=Cause.STRAY_CALL, fix=Fix.MOVE_THE_CALL
             )
     return list(joined.values())
 
 
-def rank(conflict: Conflict) -> tuple[bool, int, int, int]:
+def _with_followers_joined(races: list[Race], index: TraceIndex) -> list[Race]:
+    """A wait that is missing before one use is missing before the later ones too."""
+    leaders: list[Race] = []
+    places: dict[object, int] = {}
+    for race in races:
+        key = race.first.id, race.kind, race.cause, race.fix, index.order.stamps[race.second.id].lane
+        # A comment that silences one line must not hide the others.
+        is_silenced = any(IGNORE.search(call.text) for source in race.sources for call in source.stack)
+        stands_alone = race.third or race.second_access.fresh or is_silenced
+        if stands_alone or (at := places.setdefault(key, len(leaders))) == len(leaders):
+            leaders.append(race)
+        else:
+            leaders[at] = structs.replace(leaders[at], further=(*leaders[at].further, race))
+    return leaders
+
+
+def rank(conflict: Conflict) -> tuple[bool, int, int, bool, int]:
     """Certain before possible, early before late, and `x += 1` as a write rather than a read.
 
-    Of an access's rivals the latest comes first: a wait for it covers the earlier ones in its stream.
+    Of an access's rivals the latest comes first: a wait for it covers the earlier ones in its stream. If two
+    operations also race on an array that both mean, keeping a dropped one alive would not mend that.
     """
     reads = sum(access.mode is Mode.READ for access in (conflict.first_access, conflict.second_access))
-    return not conflict.certain, conflict.second.id, -conflict.first.id, reads
+    return not conflict.certain, conflict.second.id, -conflict.first.id, conflict.second_access.fresh, reads
 
 
 def diagnose_race(trace: Trace, conflict: Conflict) -> Race:
@@ -124,11 +164,12 @@ def diagnose_race(trace: Trace, conflict: Conflict) -> Race:
         records = [op for op in trace.ops[: wait.id] if op.kind is Kind.RECORD and op.event == wait.event]
         if not records:
             return race(wait, cause=Cause.NEVER_RECORDED, fix=Fix.RECORD_THEN_WAIT)
-        if records[-1].stream == earlier:
+        covering = _unawaited_record(trace, first, wait)
+        if records[-1].stream == earlier and not covering:
             return race(wait, records[-1], cause=Cause.RECORDED_TOO_EARLY, fix=Fix.RECORD_THEN_WAIT)
         if any(record.stream == earlier and record.id > first.id for record in records):
             return race(wait, records[-1], cause=Cause.RECORDED_AGAIN, fix=Fix.OWN_EVENT)
-        if covering := _unawaited_record(trace, first, wait):
+        if covering:
             return race(wait, records[-1], covering, cause=Cause.WRONG_EVENT, fix=Fix.WAIT_FOR_RECORD)
     if later is None and lies_in(second_access.region, managed_ranges(trace)):
         return race(cause=Cause.MANAGED_MEMORY)

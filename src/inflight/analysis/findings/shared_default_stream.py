@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix
 from inflight.analysis.index import TraceIndex
+from inflight.analysis.races import Conflict
 from inflight.trace.model import FindingKind, Op, Stream, StreamKind
 
 _FEWEST = 2  # pieces of work in each thread
@@ -37,7 +39,7 @@ def find(index: TraceIndex) -> Iterator[SharedDefaultStream]:
     apart = TraceIndex(replace(trace, ops=ops, streams=(*trace.streams, *added)))
     (earlier, *_), (*_, later) = sorted(busy[:2], key=lambda work: work[-1].id)
     is_freed = earlier.stream == later.stream and apart.order.concurrent(earlier, later)
-    if is_freed and len(apart.conflicts) <= len(index.conflicts):
+    if is_freed and _count_shared(apart) <= _count_shared(index):
         yield SharedDefaultStream(
             later,
             earlier,
@@ -45,3 +47,17 @@ def find(index: TraceIndex) -> Iterator[SharedDefaultStream]:
             cause=Cause.SHARED_BY_THREADS,
             fix=Fix.STREAM_PER_THREAD,
         )
+
+
+def _count_shared(index: TraceIndex) -> int:
+    """A block that the pool has handed on is not shared: each stream would get blocks of its own."""
+    reuses: defaultdict[int, list[int]] = defaultdict(list)
+    for op in index.ops:
+        for access in op.accesses:
+            reuses[access.region.address] += [op.id] * access.fresh
+
+    def is_one_array(conflict: Conflict) -> bool:
+        ids = reuses[conflict.second_access.region.address]
+        return bisect_right(ids, conflict.first.id) == bisect_right(ids, conflict.second.id)
+
+    return sum(map(is_one_array, index.conflicts))

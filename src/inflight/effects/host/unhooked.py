@@ -8,7 +8,7 @@ import io
 import linecache
 from collections.abc import Iterator
 from functools import lru_cache
-from types import BuiltinMethodType, CodeType, FrameType, MethodType
+from types import BuiltinFunctionType, BuiltinMethodType, CodeType, FrameType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from inflight.effects.host.operands import Method, Part, is_a, resolve
 from inflight.effects.host.reports import access_to
 from inflight.effects.host.watched import WatchedArray
-from inflight.effects.syntax import parse
+from inflight.effects.syntax import function_ast, parse
 from inflight.trace.model import Access, Mode
 
 
@@ -43,6 +43,11 @@ _NEVER_WATCHED = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.JoinedS
 _COPYING = (np.array, bytes, bytearray)
 # What these return is not watched, so the call stands in for whatever is done with it.
 _ALIASING = (np.asarray, np.ascontiguousarray, np.asfortranarray, np.frombuffer, memoryview)
+# These work on the host alone, and take an array's bytes without NumPy's hooks.
+_READING_PACKAGES = (
+    *("base64", "binascii", "blake2", "bz2", "gzip", "hashlib", "lzma", "struct", "zlib"),
+    *("h5py", "matplotlib", "pandas", "PIL", "scipy", "skimage", "sklearn"),
+)
 _OUT_POSITION = {"random": 2, "standard_normal": 2, "standard_exponential": 3, "standard_gamma": 3}
 
 
@@ -159,6 +164,27 @@ def _of_store(store: Store, frame: FrameType) -> list[_Operand]:
     return [(store.value, Mode.READ, True)] if copies else []
 
 
+@lru_cache(maxsize=64)
+def _stored_into(function: FunctionType) -> set[str]:
+    """The variables that it changes in place, as in `x[i] = 1`, `x += 1` and `x.fill(1)`."""
+    found = set()
+    for node in ast.walk(function_ast(function, or_lambda=True) or ast.Pass()):
+        match node:
+            case (
+                ast.Subscript(value=owner, ctx=ast.Store())
+                | ast.AugAssign(target=owner)
+                | ast.Attribute(value=owner, attr="fill")
+            ):
+                found.add(ast.unparse(owner).partition("[")[0])
+    return found
+
+
+def _package_of(callee: Any) -> str:
+    named = type(callee.owner) if type(callee) is Method else callee
+    is_plain = type(named) in (FunctionType, BuiltinFunctionType, type)
+    return (named.__module__ or "").lstrip("_").partition(".")[0] if is_plain else ""
+
+
 def _of_call(call: ast.Call, frame: FrameType) -> list[_Operand]:
     callee = _try(call.func, frame)
     if callee is None:
@@ -171,6 +197,10 @@ def _of_call(call: ast.Call, frame: FrameType) -> list[_Operand]:
     if any(callee is known for known in _ALIASING):
         return [(node, Mode.READ, False) for node in first]
     if type(callee).__name__ == "CPUDispatcher":
+        names, written = callee.py_func.__code__.co_varnames, _stored_into(callee.py_func)
+        given = [*zip(names, call.args, strict=False), *keywords.items()]
+        return [(node, Mode.UPDATE if name in written else Mode.READ, False) for name, node in given]
+    if _package_of(callee) in _READING_PACKAGES:
         return [(node, Mode.READ, False) for node in _arguments(call)]
     if type(callee) in (BuiltinMethodType, MethodType):
         callee = Method(callee.__self__, callee.__name__)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from inflight.analysis.findings import diagnose
-from inflight.analysis.findings.base import Cause, Diagnosis
+from inflight.analysis.findings.base import IGNORE, Cause, Diagnosis
 from inflight.analysis.findings.launch_bound import LaunchBound
 from inflight.analysis.findings.needless_sync import NeedlessSync
 from inflight.analysis.findings.page_faults import PageFaults
@@ -24,8 +23,6 @@ from inflight.trace.model import PYTORCH, Access, Child, Finding, Kind, Op, Stag
 from inflight.views.findings import sentences
 from inflight.views.wording import actor, line_name, parting_call, quotes, stream_name, whole_gpu
 from inflight.views.words import size
-
-_IGNORE = re.compile(r"#\s*inflight:\s*ignore\[([\w-]+)\][\s:,-]*(\w.*)")
 
 
 @collector_paused()
@@ -48,7 +45,7 @@ def analyse(trace: Trace) -> Trace:
 def _reason_to_ignore(found: Diagnosis) -> str:
     """From a comment on one of its lines, or on a call that led there."""
     lines = (call.text for source in found.sources for call in source.stack)
-    comments = filter(None, map(_IGNORE.search, lines))
+    comments = filter(None, map(IGNORE.search, lines))
     return next((comment[2].strip() for comment in comments if comment[1] == found.kind), "")
 
 
@@ -74,6 +71,8 @@ def message(trace: Trace, found: Diagnosis) -> str:
     """What happened and why, the lines, and the fix."""
     opening = "" if isinstance(found, StaleGraph) else sentences.OPENINGS.get(found.kind, "")
     story = f"{opening} {sentences.CAUSES[found.cause]}".strip()
+    if isinstance(found, Race) and found.further:
+        story += sentences.FURTHER
     is_torch = any(PYTORCH in (op.library, trace.ops[op.id - 1].library) for op in found.ops)  # or its wait
     fix = (sentences.FIXES | sentences.TORCH_FIXES if is_torch else sentences.FIXES)[found.fix]
     if found.cause is Cause.UNKNOWN_ELEMENTS:
@@ -129,6 +128,8 @@ def _words(trace: Trace, found: Diagnosis) -> dict[str, Any]:
     match found:
         case Race():
             words |= _race_words(found, words["first"], words["second"])
+            polls = (line_name(one, {trace.home_file or one.file, one.file}) for one in trace.polls)
+            words["poll"] = " or ".join(polls) or "another line"
         case TooLate(step, deadline):
             by_driver = deadline_of(step.name) is StageKind.DRIVER
             words["on"] = f"On line {step.source.line}" if step.source else "Outside your code"

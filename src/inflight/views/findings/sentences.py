@@ -22,6 +22,7 @@ HOW_TO_WAIT: dict[Spelling | None, str] = {
 BETWEEN_THREADS = (
     " (A lock, a queue or a `join` orders the two threads, but not the GPU work that they have only queued.)"
 )
+FURTHER = " The other lines below race for the same reason, and the one fix covers them."
 OWN_SLICES = "if they work on different parts, pass each its own slice. Otherwise, "
 
 # Where PyTorch's work is to be mended, these stand in for CuPy's spellings.
@@ -78,6 +79,11 @@ CAUSES = {
     "captured. An array there has been dropped since, and CuPy's pool has given its memory to the new array "
     "of {newcomer.line}.",
     Cause.STRAY_CALL: _UNORDERED + " It also races with {third.who} ({third.line}), which comes after it.",
+    Cause.NO_HANDOVER: "Nothing that was seen orders the two threads at that point, and a sleep would not. "
+    "Some hand-overs are not seen, such as a plain variable, a file or `select`. With one, this may be "
+    "no race.",
+    Cause.POLLED_FLAG: "The loop on {poll} may order the two threads, but a hand-over by a plain variable "
+    "or a file is not seen.",
     Cause.WRONG_EVENT: _UNORDERED + " The wait on {wait.line} is for another event, recorded in "
     "{record.stream} on {record.line}.",
     Cause.WRONG_GPU: _UNORDERED + " The wait on {wait.line} is for the wrong GPU: it covers GPU {wait.gpu}, "
@@ -174,7 +180,10 @@ CAUSES = {
 }
 
 FIXES = {
-    Fix.JOIN_THREAD: "make the second thread wait for the first, for instance with `join()`.",
+    Fix.JOIN_THREAD: "make the second thread wait for the first, for instance with `join()` or a "
+    "`threading.Event`.",
+    Fix.HAND_OVER: "once the first thread has waited for {first.stream}, let it set a `threading.Event`, and "
+    "wait for that {before}. A queue, a barrier or `join()` does as well.",
     Fix.HOST_WAITS: "wait for {first.stream}, or for an event recorded there, {before}.",
     Fix.WAIT_BEFORE_FETCH: "call `synchronize()` on {first.stream} {before}, or fetch the result while that "
     "stream is current.",
@@ -190,8 +199,8 @@ FIXES = {
     "a plan for each stream with `cupyx.scipy.fftpack.get_fft_plan`, and transform inside `with plan:`.",
     Fix.KEEP_FOR_GRAPH: "keep every array that the graph uses alive for as long as the graph, and change it "
     "in place, as with `x += 1` or `x[...] = y`.",
-    Fix.MOVE_THE_CALL: "put the work of {second.call} in {first.stream}, where the other two are.",
-    Fix.WAIT_FOR_RECORD: "wait for the event that is recorded on {covering.line}, {before}.",
+    Fix.MOVE_THE_CALL: "put the work of {second.call} in {first.stream}, where the others are.",
+    Fix.WAIT_FOR_RECORD: "wait for the event that is recorded after that work, on {covering.line}, {before}.",
     Fix.WAIT_FOR_GPU: "wait for GPU {first.gpu} there, {how_to_wait}.",
     Fix.RECORD_THEN_WAIT: "record the event in {first.stream} after {first.call}, and only then wait for it.",
     Fix.OWN_EVENT: "use an event of its own for each record.",

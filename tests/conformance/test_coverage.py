@@ -1,0 +1,82 @@
+"""What a verdict speaks for: the elements that a launch reaches, and all of a script's life."""
+
+import cupy as cp
+import numpy as np
+import pytest
+from numba import cuda
+from support.processes import python, script
+from support.tracing import independent_streams, on_device, traced
+
+
+@cuda.jit
+def gather(out, x, base, n):
+    i = cuda.grid(1)
+    if i < n:
+        out[i] = x[base + i]
+
+
+@cuda.jit
+def smooth_interior(out, x):
+    i = cuda.grid(1)
+    if 0 < i < out.size - 1:
+        out[i] = x[i - 1] + x[i + 1]
+
+
+FILL = 'extern "C" __global__ void fill(double* out) { out[threadIdx.x] = 1; }'
+
+
+def beside_a_fill(launch, part):
+    (left, right), out, x = independent_streams(), on_device(np.zeros(128)), on_device(np.zeros(256))
+
+    def program():
+        with left:
+            launch(cuda.external_stream(left.ptr), out, x)
+        with right:
+            out[part].fill(2)
+        cp.cuda.Device().synchronize()
+
+    return traced(program)
+
+
+@pytest.mark.parametrize(("count", "simulated", "real"), [(64, "clean", "incomplete"), (128, "race", "race")])
+def test_a_count_keeps_a_kernel_off_the_rest_of_its_array(count, simulated, real):
+    recording = beside_a_fill(lambda stream, out, x: gather[1, 128, stream](out, x, 7, count), np.s_[64:])
+    assert recording.verdict.outcome == (simulated if recording.trace.device.simulated else real)
+
+
+@pytest.mark.sim
+@pytest.mark.parametrize(
+    ("launch", "used", "spared"),
+    [
+        (lambda stream, out, x: gather[1, 64, stream](out, x, 7, 128), np.s_[63:], np.s_[64:]),
+        (lambda stream, out, x: smooth_interior[1, 128, stream](out, x), np.s_[:2], np.s_[:1]),
+        (lambda _, out, x: cp.RawKernel(FILL, "fill")((1,), (64,), (out,)), np.s_[63:], np.s_[64:]),
+    ],
+)
+def test_the_elements_that_a_kernel_touches_decide(launch, used, spared):
+    assert [beside_a_fill(launch, part).verdict.outcome for part in (used, spared)] == ["race", "clean"]
+
+
+def test_two_streams_that_draw_random_numbers_are_a_stated_blind_spot():
+    def draw(streams):
+        for stream in streams:
+            with stream:
+                cp.random.random(64)
+            stream.synchronize()
+
+    streams = independent_streams()
+    spots = [traced(lambda n=n: draw(streams[:n])).verdict.blind_spots for n in (1, 2)]
+    assert ["random-state" in found for found in spots] == [False, True]
+
+
+def test_a_scripts_exit_handlers_run_once_and_within_its_trace(tmp_path):
+    source = """
+        import atexit, cupy as cp
+        with cp.cuda.Stream(non_blocking=True) as stream:
+            x = cp.ones(64)
+        atexit.register(lambda: print("fetched", x.get().size))
+        atexit.unregister(atexit.register(print, "withdrawn"))
+    """
+    result = python("-m", "inflight", "trace", script(tmp_path, source))
+    lines = result.stdout.splitlines()
+    assert (result.returncode, lines.count("fetched 64"), lines.count("withdrawn")) == (1, 1, 0)
