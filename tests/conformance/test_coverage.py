@@ -1,5 +1,7 @@
 """What a verdict speaks for: the elements that a launch reaches, and all of a script's life."""
 
+import threading
+
 import cupy as cp
 import numpy as np
 import pytest
@@ -67,6 +69,27 @@ def test_two_streams_that_draw_random_numbers_are_a_stated_blind_spot():
     streams = independent_streams()
     spots = [traced(lambda n=n: draw(streams[:n])).verdict.blind_spots for n in (1, 2)]
     assert ["random-state" in found for found in spots] == [False, True]
+
+
+def test_so_are_a_graph_from_before_the_recording_and_a_shared_lock():
+    (stream,), x, lock = independent_streams(1), on_device(np.zeros(64)), threading.Lock()
+    with stream:
+        x.fill(1)
+        stream.begin_capture()
+        x.fill(1)
+        graph = stream.end_capture()
+
+    def replay():
+        with lock:
+            graph.launch(stream)
+            stream.synchronize()
+
+    def program():
+        (thread := threading.Thread(target=replay)).start()
+        replay()
+        thread.join()
+
+    assert {"earlier-graphs", "other-lock-orders"} <= set(traced(program).verdict.blind_spots)
 
 
 def test_a_scripts_exit_handlers_run_once_and_within_its_trace(tmp_path):

@@ -120,7 +120,7 @@ SLIPS = {
         ("no-wait", "one-stream-or-event", 4),
         """
         with a:
-            x, z = cp.ones(4096), cp.empty(4096)
+            x = cp.ones(4096)
             a.synchronize()
             y = x + x
             del x

@@ -27,6 +27,8 @@ class BlindSpot(StrEnum):
     FOREIGN_HOST_CODE = "foreign-host-code"
     BETWEEN_PROCESSES = "between-processes"
     RANDOM_STATE = "random-state"
+    OTHER_LOCK_ORDERS = "other-lock-orders"
+    EARLIER_GRAPHS = "earlier-graphs"
 
 
 class Coverage(Record, frozen=True):
@@ -88,6 +90,10 @@ def _blind_spots(trace: Trace) -> Iterator[BlindSpot]:
         yield BlindSpot.RANDOM_STATE
     if len({op.thread for op in trace.ops if op.kind is Kind.HOST_ACCESS and op.parent is None}) > 1:
         yield BlindSpot.BETWEEN_HOST_THREADS
+    if len({op.thread for op in trace.ops if op.lock is not None}) > 1:
+        yield BlindSpot.OTHER_LOCK_ORDERS
+    if any(op.kind is Kind.REPLAY and not op.captured_at for op in trace.ops):
+        yield BlindSpot.EARLIER_GRAPHS
     ends = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.ON_HOST)
     copies = [op.transfer for op in trace.ops if op.transfer and op.transfer.direction in ends]
     if any(copy.pageable for copy in copies):

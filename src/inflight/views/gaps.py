@@ -52,6 +52,8 @@ BLIND_SPOTS = {
     BlindSpot.FOREIGN_HOST_CODE: "use of a pinned or managed array by raw pointers, by installed packages, "
     "or where it comes straight from a call",
     BlindSpot.BETWEEN_PROCESSES: "races between processes, on memory that they share",
+    BlindSpot.OTHER_LOCK_ORDERS: "races that need the threads to win a lock in another order",
+    BlindSpot.EARLIER_GRAPHS: "a graph's memory that a pool gave to another array before this recording",
     BlindSpot.RANDOM_STATE: "races between two streams that draw from one random generator",
 }
 
