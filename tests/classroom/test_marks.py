@@ -13,7 +13,7 @@ from inflight.classroom.scheme import Scheme
 
 pytestmark = pytest.mark.sim
 LAB = "07_graphs"
-SETTINGS = batch.Settings(Limits(120), pictures=False)
+SETTINGS = batch.GradingOptions(Limits(120), pictures=False)
 STUDENTS = {}
 
 

@@ -60,7 +60,7 @@ def test_another_course_is_graded_by_its_points(other, tmp_path):
     nbformat.write(notebook, path := tmp_path / "ann.ipynb")
     (tmp_path / "r.csv").write_text("Student,ID,Section,Timing GPU (7)\nPoints Possible,,,10\nAnn,1,A,\n")
     roster, out = read_roster(other, tmp_path / "r.csv", None), tmp_path / "out"
-    results = batch.grade(Scheme(other), path, out, batch.Settings(pictures=False))
+    results = batch.grade(Scheme(other), path, out, batch.GradingOptions(pictures=False))
     for _ in range(2):  # the second time reads what the first wrote
         write_all(Scheme(other), results, out, roster)
     rows = csv.DictReader((out / "grades.csv").read_text().splitlines())

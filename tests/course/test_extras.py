@@ -30,7 +30,9 @@ def test_only_14_is_optional_and_its_first_cell_says_how_to_install(without_torc
 
 @pytest.mark.sim
 def test_a_grader_without_it_gives_no_zeros(without_torch, tmp_path):
-    results = batch.grade(Scheme(COURSE), ROOT / "solutions/14_pytorch.ipynb", tmp_path, batch.Settings())
+    results = batch.grade(
+        Scheme(COURSE), ROOT / "solutions/14_pytorch.ipynb", tmp_path, batch.GradingOptions()
+    )
     assert (results.graded, [notice.kind for notice in results.notices]) == ([], [batch.UNKNOWN])
     assert HOW in results.notices[0].message
 

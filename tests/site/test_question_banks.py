@@ -9,7 +9,7 @@ import pytest
 from support.submissions import COURSE
 from support.web_pages import Page
 
-from inflight.course.quiz import Choice, Question
+from inflight.course.quiz import Option, Question
 from inflight.errors import InflightError
 from inflight.site import prose
 from inflight.site.question_banks import export
@@ -18,7 +18,7 @@ AWKWARD = Question(
     "awkward",
     "review",
     "Is $1 < $2 & `a[0] <b>`, or \\num{3}?\n\n```python\n% x\n1. y = '$z$'\n```",
-    (Choice("*a) no", "... ]]> 100%"), Choice("`<script>` $x$", "Yes ~ = {} #", right=True)),
+    (Option("*a) no", "... ]]> 100%"), Option("`<script>` $x$", "Yes ~ = {} #", right=True)),
 )
 
 

@@ -94,7 +94,7 @@ class _Tails(dict[int, Stamp]):
 
 
 @dataclass
-class _Gpu:
+class _GpuOrder:
     """Ordering state for one GPU: device waits do not cross GPUs, and only a peer copy's barrier does."""
 
     legacy: Stamp | None = None
@@ -118,7 +118,7 @@ class _Stamper:
         self.tails: dict[int, Stamp] = {}
         self.host_seen: dict[int, Clock] = {}  # the host clock that each stream last took in
         self.events: dict[int | None, Stamp] = {}
-        self.gpus: defaultdict[int, _Gpu] = defaultdict(_Gpu)
+        self.gpus: defaultdict[int, _GpuOrder] = defaultdict(_GpuOrder)
         self.gpu_of = {stream.id: self.gpus[stream.gpu] for stream in trace.streams}
 
     def run(self) -> list[Stamp]:

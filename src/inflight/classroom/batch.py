@@ -41,7 +41,7 @@ from inflight.session import choice
 UNKNOWN = "unknown-exercise"
 
 
-class Settings(NamedTuple):
+class GradingOptions(NamedTuple):
     limits: Limits = Limits()
     jobs: int | None = None
     gpu: bool = False
@@ -52,7 +52,7 @@ class Settings(NamedTuple):
     roster: RosterIndex | None = None
 
 
-def grade(scheme: Scheme, path: Path, out: Path, settings: Settings) -> Results:
+def grade(scheme: Scheme, path: Path, out: Path, settings: GradingOptions) -> Results:
     if not path.exists():
         raise InflightError(f"There is no {path}. Give a notebook, a folder or a zip.")
     device, variables = _device(settings.gpu)
@@ -81,7 +81,7 @@ def grade(scheme: Scheme, path: Path, out: Path, settings: Settings) -> Results:
 
 
 def grade_one_student(
-    scheme: Scheme, folder: Path, ignore: Callable[[str, list[str]], list[str]], settings: Settings
+    scheme: Scheme, folder: Path, ignore: Callable[[str, list[str]], list[str]], settings: GradingOptions
 ) -> Results:
     """Grade `folder`, less what `ignore` names, as one student's submission. No pictures are drawn."""
     with tempfile.TemporaryDirectory(prefix="inflight-") as scratch:
@@ -108,7 +108,7 @@ class _Grader(NamedTuple):
     issued: dict[str, Issued]  # of the instructor's own labs
     environment: Environment
     cache: Cache
-    settings: Settings
+    settings: GradingOptions
 
     def grade_all(self, uploads: list[Upload], jobs: int) -> list[Graded | Notice]:
         console = Console(stderr=True)

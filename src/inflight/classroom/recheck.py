@@ -42,7 +42,7 @@ def _marks(workspace: Workspace, labs: list[Lab]) -> list[Mark]:
         return list(set(names) - {Path(lab.path).name for lab in labs})
 
     results = batch.grade_one_student(
-        Scheme(workspace.course), workspace.folder / LABS, others, batch.Settings()
+        Scheme(workspace.course), workspace.folder / LABS, others, batch.GradingOptions()
     )
     for notice in results.notices:
         if notice.kind != "untouched":

@@ -81,7 +81,7 @@ def grade(
     sheet = read_roster(course, as_path(roster), column, encoding) if roster else None
     asked = tuple(course.lab(name).name for name in lab or ())
     require_usable(scheme, out, sheet)
-    settings = batch.Settings(
+    settings = batch.GradingOptions(
         Limits(timeout, memory), jobs, gpu, sandbox, asked, roster=sheet.index if sheet else None
     )
     with _interruptible("The same command resumes from here."):

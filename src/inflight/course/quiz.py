@@ -13,7 +13,7 @@ from inflight.errors import InflightError
 from inflight.trace import disk
 
 
-class Choice(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Option(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     text: str
     why: str  # it is right, or it is wrong
     right: bool = False
@@ -25,14 +25,14 @@ class Question(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     id: Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.-]*\Z")]
     kind: Literal["prediction", "review"]
     prompt: str
-    choices: Annotated[tuple[Choice, ...], msgspec.Meta(min_length=2, max_length=6)]
+    choices: Annotated[tuple[Option, ...], msgspec.Meta(min_length=2, max_length=6)]
 
     def __post_init__(self) -> None:
         if sum(choice.right for choice in self.choices) != 1:
             raise ValueError(f"exactly one choice of {self.id} must have `right = true`")
 
     @property
-    def lettered(self) -> dict[str, Choice]:
+    def lettered(self) -> dict[str, Option]:
         return dict(zip(ascii_uppercase, self.choices, strict=False))
 
 
@@ -60,7 +60,7 @@ def first_answer(records: Path, question: Question) -> FirstAnswer | None:
     return None
 
 
-def note_answer(records: Path, question: Question, choice: Choice) -> None:
+def note_answer(records: Path, question: Question, choice: Option) -> None:
     """Only the first counts, since it shows the answer."""
     with suppress(InflightError):
         if not _file(records, question).exists():

@@ -97,7 +97,7 @@ def _pointers(code: str, kernel: str) -> tuple[list[str], list[_Pointer | None] 
     casts_a_number = any(re.search(rf"\*\s*(?:\)|>\s*\()[\s(]*{name}\b", source) for name in numbers)
     if casts_a_number or any(len(re.findall(r"[*\[]", one)) > 1 for one in listed):
         return [], None
-    body, macros = _Body(source, numbers), " ".join(re.findall(r"#\s*define(?:\\\n|.)*", text))
+    body, macros = _KernelBody(source, numbers), " ".join(re.findall(r"#\s*define(?:\\\n|.)*", text))
     # A macro or a reference can hide a store.
     has_references = bool(_REFERENCE.search(text))
     return names, [
@@ -108,7 +108,7 @@ def _pointers(code: str, kernel: str) -> tuple[list[str], list[_Pointer | None] 
     ]
 
 
-class _Body:
+class _KernelBody:
     """An index that is 0 in the first thread is taken to sweep the array, unless a parameter picks a part."""
 
     def __init__(self, source: str, numbers: list[str]) -> None:

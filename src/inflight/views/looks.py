@@ -23,7 +23,7 @@ Point = tuple[float, float]
 Outlines = tuple[tuple[Point, ...], ...]
 
 
-class Form(StrEnum):
+class Shape(StrEnum):
     BAND = "band"  # behind the bars; neighbours join
     BAR = "bar"
     LEVEL = "level"  # a step of a curve
@@ -39,7 +39,7 @@ class Look(Struct, frozen=True, cache_hash=True):
     ink: str = INK
     symbol: Outlines = ()
     edge: str | None = None
-    form: Form = Form.BAR
+    form: Shape = Shape.BAR
     width: float = 0.5  # of the edge
     dashes: tuple[float, ...] = ()
     detail: Outlines = ()
@@ -104,7 +104,7 @@ SLEEP = Look("sleep", "#DDE1E5", edge=FAINT)
 COMPILE = Look("compilation", "#2F353B", WHITE, _SQUARE)
 WAIT = Look("host waits", "#E69F00", symbol=_HOURGLASS, one="waits{where}", many="waits {count} times{where}")
 MISSING = Look("times missing", WHITE, edge=VERMILION, width=1, dashes=(4, 3))
-MEMORY = Look("GPU memory", "#4F6D8A", form=Form.LEVEL, many="{what}")
+MEMORY = Look("GPU memory", "#4F6D8A", form=Shape.LEVEL, many="{what}")
 
 CROWDED = KERNEL.but(name="many short bars (solid: share of time busy)")
 
@@ -116,14 +116,14 @@ BEFORE = Look("guaranteed before", "#44546A", WHITE, _LEFT)
 AFTER = Look("guaranteed after", "#BBDDF2", symbol=_RIGHT)
 UNORDERED = Look("not ordered with it", "#F2C14E", hatched=True)
 
-RUNNING = Look("host runs", TRACK, form=Form.BAND, one="")
-IN_CALL = Look("inside a call", "#C9CFD5", form=Form.BAND, one="")
-OVERHEAD = Look("added by tracing", WHITE, edge=MUTED, form=Form.BAND, width=0.75, dashes=(1.5, 1.5), one="")
-HELD_UP = Look("host held up by start-up", "#D9D2EE", form=Form.BAND, one="{what}")
+RUNNING = Look("host runs", TRACK, form=Shape.BAND, one="")
+IN_CALL = Look("inside a call", "#C9CFD5", form=Shape.BAND, one="")
+OVERHEAD = Look("added by tracing", WHITE, edge=MUTED, form=Shape.BAND, width=0.75, dashes=(1.5, 1.5), one="")
+HELD_UP = Look("host held up by start-up", "#D9D2EE", form=Shape.BAND, one="{what}")
 
 
 def _mark(name: str, symbol: Outlines, detail: Outlines = (), **changes: Any) -> Look:
-    return Look(name, WHITE, INK, symbol, INK, Form.MARK, 1.2, detail=detail, one="").but(**changes)
+    return Look(name, WHITE, INK, symbol, INK, Shape.MARK, 1.2, detail=detail, one="").but(**changes)
 
 
 def _named_mark(name: str, symbol: Outlines, detail: Outlines = (), **changes: Any) -> Look:
@@ -160,7 +160,7 @@ INSTANTS = {
 
 
 def _line(name: str, colour: str, width: float, *dashes: float) -> Look:
-    return Look(name, None, edge=colour, form=Form.LINE, width=width, dashes=dashes)
+    return Look(name, None, edge=colour, form=Shape.LINE, width=width, dashes=dashes)
 
 
 QUEUED = _line("from launch to start", FAINT, 0.7)

@@ -8,7 +8,7 @@ from html import escape
 from itertools import groupby
 
 from inflight.trace.model import RACES, Finding, FindingKind, Trace
-from inflight.views.summary import Section, Summary
+from inflight.views.summary import ReportSection, Summary
 from inflight.views.verdicts import finding_title, gravest_first, is_error
 from inflight.views.words import NO_MATH, WRAPPED, count, printable
 
@@ -43,7 +43,7 @@ def listed(trace: Trace, panel: int = 0) -> str:
     return "".join(parts)
 
 
-def captioned(caption: list[str], folded: Section | None = None, more: str = "") -> str:
+def captioned(caption: list[str], folded: ReportSection | None = None, more: str = "") -> str:
     """A few lines, the first of them in bold. `more` is HTML."""
     first, *rest = caption
     parts = ['<div class="inflight-caption">', _headline(first), *map(_paragraph, rest), "</div>"]
@@ -106,7 +106,7 @@ def _finding(finding: Finding, key: str) -> str:
     return f'<div data-finding="{key}" style="{style}">{"".join(blocks)}</div>'
 
 
-def _section(section: Section) -> str:
+def _section(section: ReportSection) -> str:
     if not section.rows:
         return ""
     rows = "".join(f"<li>{_inline(row)}</li>" for row in section.rows)

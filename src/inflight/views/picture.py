@@ -14,7 +14,7 @@ from inflight.views.page import page_of
 from inflight.views.still import paint
 from inflight.views.still.sheet import Sheet
 from inflight.views.still.timeline import sheet_of
-from inflight.views.summary import Section
+from inflight.views.summary import ReportSection
 from inflight.views.timeline.scene import Scene
 from inflight.views.words import printable
 
@@ -61,8 +61,8 @@ class CaptionedPicture(Picture):
     def _caption(self) -> list[str]:
         """The lines under the picture, the chief one first."""
 
-    def _details(self) -> Section:
-        return Section("", [])
+    def _details(self) -> ReportSection:
+        return ReportSection("", [])
 
     def summary(self) -> str:
         return printable("\n".join([*self._caption(), *self._details().lines()]))

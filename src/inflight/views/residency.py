@@ -11,7 +11,7 @@ from inflight.trace.model import Trace
 from inflight.views import page_states, paging, timeline
 from inflight.views.allocations import allocations, most_active
 from inflight.views.picture import CaptionedPicture
-from inflight.views.summary import Section
+from inflight.views.summary import ReportSection
 from inflight.views.timeline.scene import Scene
 from inflight.views.window import Window, whole
 from inflight.views.wording import has_several_gpus, state_name
@@ -73,8 +73,8 @@ class ResidencyMap(CaptionedPicture):
             lines.append(f"Left out: {count(rest, 'allocation')} in which less moved.")
         return lines
 
-    def _details(self) -> Section:
-        return Section("In the whole recording", paging.rows(self._trace))
+    def _details(self) -> ReportSection:
+        return ReportSection("In the whole recording", paging.rows(self._trace))
 
 
 def _why_not(trace: Trace) -> str:

@@ -32,7 +32,7 @@ _REASONS = {  # these complete "the host waited ..."
 }
 
 
-class Section(NamedTuple):
+class ReportSection(NamedTuple):
     heading: str
     rows: list[str]
 
@@ -42,10 +42,10 @@ class Section(NamedTuple):
 
 class Summary(NamedTuple):
     headline: str
-    startup: Section
-    pages: Section
-    details: list[Section]
-    unchecked: Section
+    startup: ReportSection
+    pages: ReportSection
+    details: list[ReportSection]
+    unchecked: ReportSection
     findings: tuple[Finding, ...]
     verdict: str
 
@@ -68,29 +68,29 @@ def summarise(trace: Trace) -> Summary:
     several = len(pieces(trace)) > 1 and not lost_work(trace)
     judged, rough = verdict_of(trace), dict.fromkeys(op.name for op in trace.ops if op.rough)
     details = [
-        Section("Work", _work(trace)),
-        Section("The host waited", _waits(trace, found)),
-        Section("Overlap", [str(overlap_of(trace))] if several else []),
-        Section("Critical path", str(critical_path_of(trace)).splitlines() if several else []),
-        Section(
+        ReportSection("Work", _work(trace)),
+        ReportSection("The host waited", _waits(trace, found)),
+        ReportSection("Overlap", [str(overlap_of(trace))] if several else []),
+        ReportSection("Critical path", str(critical_path_of(trace)).splitlines() if several else []),
+        ReportSection(
             "Child processes", _capped([f"{short(name, 60)}: {_busy(own)}" for name, own in trace.children])
         ),
-        Section("Tracing", overhead),
-        Section(
+        ReportSection("Tracing", overhead),
+        ReportSection(
             "Priced only roughly, by their arrays' sizes", [short(", ".join(rough), 200)] if rough else []
         ),
-        Section("Silenced by a comment", _capped([_silenced(finding) for finding in trace.silenced])),
-        Section("No trace can show", [gaps.BLIND_SPOTS[spot] for spot in judged.blind_spots]),
+        ReportSection("Silenced by a comment", _capped([_silenced(finding) for finding in trace.silenced])),
+        ReportSection("No trace can show", [gaps.BLIND_SPOTS[spot] for spot in judged.blind_spots]),
     ]
-    startup = Section(startup_costs.heading(trace), startup_costs.rows(trace))
+    startup = ReportSection(startup_costs.heading(trace), startup_costs.rows(trace))
     findings = gravest_first(trace.findings)
     # Remote access alone may be to mapped memory, which is not managed.
     is_managed = trace.residency or any(event.kind is not Paging.REMOTE for event in trace.page_events)
-    pages = Section(
+    pages = ReportSection(
         "Managed memory" if is_managed or trace.pages_unseen else "Mapped memory", paging.rows(trace)
     )
     headline = _headline(trace, found)
-    unchecked = Section("Not checked for races", _capped(gaps.rows(judged.unseen)))
+    unchecked = ReportSection("Not checked for races", _capped(gaps.rows(judged.unseen)))
     return Summary(headline, startup, pages, details, unchecked, findings, verdict(trace))
 
 

@@ -71,7 +71,7 @@ def _grade(scheme: Scheme, root: Path, lab: Lab, limits: Limits, remarks: list[s
     if not (submission.is_dir() and any(submission.iterdir())):
         return results.zeros(lab, absent)
     try:
-        settings = batch.Settings(limits, jobs=1, labs=(lab.name,), submitters=_submitters(root))
+        settings = batch.GradingOptions(limits, jobs=1, labs=(lab.name,), submitters=_submitters(root))
         outcome = batch.grade_one_student(scheme, submission, _not_for_grading, settings)
     except InflightError as error:
         print(error, file=sys.stderr)

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from inflight.classroom.rosters.gradebooks import is_empty, plain
-from inflight.classroom.rosters.sheet import Sheet
+from inflight.classroom.rosters.sheet import Spreadsheet
 from inflight.errors import InflightError
 
 _HEADINGS = [
@@ -21,7 +21,7 @@ _MOODLE = "%A, %d %B %Y, %I:%M %p"
 
 def read_times(path: Path) -> dict[str, datetime]:
     try:
-        for sheet in Sheet.readings(path.read_bytes()):
+        for sheet in Spreadsheet.readings(path.read_bytes()):
             rows = [row for row in sheet.rows if any(row.values)]
             rows = list(dropwhile(lambda row: sum(map(bool, row.values)) < 2, rows))  # a title
             names = [plain(value) for row in rows[:1] for value in row.values]

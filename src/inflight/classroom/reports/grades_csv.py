@@ -10,7 +10,7 @@ from inflight.classroom.ledger.out_folder import OutFolder
 from inflight.classroom.ledger.records import LabRecord, NoticeRecord, StudentRecord
 from inflight.classroom.model import Mark, MarkStatus, Student
 from inflight.classroom.rosters import gradebooks
-from inflight.classroom.rosters.sheet import Sheet, as_csv, inert
+from inflight.classroom.rosters.sheet import Spreadsheet, as_csv, inert
 from inflight.errors import InflightError
 
 NAME = "grades.csv"
@@ -65,7 +65,7 @@ class GradesFile:
 
     def _parse(self, content: bytes) -> list[_Row] | None:
         """None if the instructor has put another table in its place."""
-        readings = list(Sheet.readings(content))
+        readings = list(Spreadsheet.readings(content))
         if not all(name in readings[0].text.lower() for name in HEADER[:4]):
             return None
         for sheet in readings:

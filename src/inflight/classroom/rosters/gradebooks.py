@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from inflight.classroom.intake.lms_names import CANVAS, MOODLE
-from inflight.classroom.rosters.sheet import Row, Sheet
+from inflight.classroom.rosters.sheet import Row, Spreadsheet
 from inflight.errors import InflightError
 
 _HEADER_WITHIN = 20  # rows
@@ -69,7 +69,7 @@ class Gradebook(NamedTuple):
         return self.lms == MOODLE
 
 
-def recognize(sheet: Sheet, column: str | None) -> Gradebook | None:
+def recognize(sheet: Spreadsheet, column: str | None) -> Gradebook | None:
     filled = [at for at, row in enumerate(sheet.rows) if any(row.values)]
     for position, header in enumerate(filled[:_HEADER_WITHIN]):
         names = [plain(value) for value in sheet.rows[header].values]
@@ -113,7 +113,7 @@ def _find(names: list[str], *wanted: str) -> list[int]:
     return [names.index(name) for name in wanted if name in names]
 
 
-def _canvas(sheet: Sheet, header: int, names: list[str], body: dict[int, Row]) -> Gradebook | None:
+def _canvas(sheet: Spreadsheet, header: int, names: list[str], body: dict[int, Row]) -> Gradebook | None:
     if "id" not in names:
         return None
     id = names.index("id")
@@ -155,7 +155,7 @@ def _is_assignment(column: Column, others_have_ids: bool) -> bool:
 
 
 def _worksheet(
-    sheet: Sheet, header: int, names: list[str], body: dict[int, Row], column: str | None
+    sheet: Spreadsheet, header: int, names: list[str], body: dict[int, Row], column: str | None
 ) -> Gradebook | None:
     id = names.index("identifier") if "identifier" in names else 0
     rows = {at: row for at, row in body.items() if _PARTICIPANT.fullmatch(row[id])}
@@ -207,7 +207,9 @@ def _locked(names: list[str], rows: dict[int, Row], grade: int) -> set[int]:
     return {at for at, word in answers[-1].items() if word != usual or not is_empty(rows[at][grade])}
 
 
-def _moodle_export(sheet: Sheet, header: int, names: list[str], body: dict[int, Row]) -> Gradebook | None:
+def _moodle_export(
+    sheet: Spreadsheet, header: int, names: list[str], body: dict[int, Row]
+) -> Gradebook | None:
     who = _find(names, "first name", "last name", "surname")
     if len(who) != 2:
         return None

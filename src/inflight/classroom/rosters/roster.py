@@ -10,7 +10,7 @@ from pathlib import Path
 from inflight.classroom.rosters import columns
 from inflight.classroom.rosters.gradebooks import Column, Gradebook, decimal_mark, number, recognize
 from inflight.classroom.rosters.matching import RosterIndex
-from inflight.classroom.rosters.sheet import NotText, Sheet
+from inflight.classroom.rosters.sheet import NotText, Spreadsheet
 from inflight.course.model import Course
 from inflight.errors import InflightError
 from inflight.trace.disk import cause_of
@@ -28,7 +28,7 @@ class NotARoster(InflightError):
 class Roster:
     course: Course
     path: Path
-    sheet: Sheet
+    sheet: Spreadsheet
     book: Gradebook
     column: Column | None  # the one that was asked for
     encoding: str | None  # the one that was asked for
@@ -47,13 +47,13 @@ class Roster:
     def points_in(self, labs: list[str]) -> int:
         return sum(self.course.labs[name].points for name in labs)
 
-    def editable(self, sheet: Sheet) -> dict[str, int]:
+    def editable(self, sheet: Spreadsheet) -> dict[str, int]:
         """The place of each heading after the students' names and ids. `sheet` is this roster, or a copy."""
         first = self.book.columns[0].at if self.book.columns else self.book.new_column_at or 0
         headings = sheet.rows[self.book.header].values
         return {name: at for at, name in enumerate(headings) if at >= first and headings.count(name) == 1}
 
-    def cells(self, sheet: Sheet) -> dict[str, dict[str, str]]:
+    def cells(self, sheet: Spreadsheet) -> dict[str, dict[str, str]]:
         places = self.editable(sheet).items()
         return {p.key: {heading: sheet.rows[p.row][at] for heading, at in places} for p in self.book.people}
 
@@ -82,7 +82,7 @@ def parse_roster(
         raise NotARoster("It is a workbook or a zip. Export the grades as CSV.")
     if len(content) > MOST_BYTES:
         raise NotARoster(f"It is over the limit of {MOST_BYTES >> 20} MiB.")
-    for sheet in Sheet.readings(content, encoding):
+    for sheet in Spreadsheet.readings(content, encoding):
         if book := recognize(sheet, column):
             if not book.people:
                 raise NotARoster("It lists no students.")

@@ -39,14 +39,14 @@ class Row:
 
 
 @dataclass
-class Sheet:
+class Spreadsheet:
     rows: list[Row]
     delimiter: str
     encoding: str
     bom: str
 
     @classmethod
-    def readings(cls, content: bytes, encoding: str | None = None) -> Iterator[Sheet]:
+    def readings(cls, content: bytes, encoding: str | None = None) -> Iterator[Spreadsheet]:
         """The sheet as parsed with each delimiter. A code page cannot be detected, so none is guessed."""
         encoding = encoding or json.detect_encoding(content)  # which form of Unicode
         try:
@@ -59,7 +59,7 @@ class Sheet:
         return (cls._parse(text, encoding, delimiter) for delimiter in _DELIMITERS)
 
     @classmethod
-    def _parse(cls, text: str, encoding: str, delimiter: str) -> Sheet:
+    def _parse(cls, text: str, encoding: str, delimiter: str) -> Spreadsheet:
         bom = _BOM * text.startswith(_BOM)
         field = re.compile(rf"((?:{_QUOTED})?[^{delimiter}\r\n]*)({delimiter}|\r\n?|\n|\Z)")
         rows, cells, line = [], [], 1
@@ -72,7 +72,7 @@ class Sheet:
                 break
         return cls(rows, delimiter, encoding, bom)
 
-    def copy(self) -> Sheet:
+    def copy(self) -> Spreadsheet:
         return replace(self, rows=[replace(row, cells=list(row.cells)) for row in self.rows])
 
     def set(self, index: int, column: int, value: str) -> None:

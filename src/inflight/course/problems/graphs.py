@@ -50,7 +50,7 @@ _NAMES = [
 _STREAM_NAMES = ("east", "west", "north", "south", "upper", "lower", "near", "far", "inner", "outer")
 
 
-class Graph(NamedTuple):
+class StepGraph(NamedTuple):
     needs: Needs  # in an order in which the steps can run
     stream_of: dict[str, str]
 
@@ -77,7 +77,7 @@ Plan = list[Run | RecordEvent | WaitEvent]
 T = TypeVar("T")
 
 
-def draw_graph(random: Random) -> Graph:
+def draw_graph(random: Random) -> StepGraph:
     """It has one first step and one last, and no edge that follows from the others."""
     while True:
         names = _pick(random, _NAMES, STEPS)
@@ -95,14 +95,14 @@ def draw_graph(random: Random) -> Graph:
             implied = set().union(*(ancestors[other] for other in wanted))
             needs[name] = [other for other in names if other in wanted - implied]
             ancestors[name], last[stream] = wanted | implied, name
-        graph = Graph(needs, dict(zip(names, places, strict=True)))
+        graph = StepGraph(needs, dict(zip(names, places, strict=True)))
         waits = sum(isinstance(line, WaitEvent) for line in plan_of(graph))
         is_alike = sum(map(len, needs.values())) == EDGES and waits == EDGES - STEPS + STREAMS
         if is_alike and all(places.count(stream) > 1 for stream in streams):
             return graph
 
 
-def plan_of(graph: Graph) -> Plan:
+def plan_of(graph: StepGraph) -> Plan:
     needs, stream_of = graph
     plan: Plan = []
     for step, stream in stream_of.items():
@@ -113,7 +113,7 @@ def plan_of(graph: Graph) -> Plan:
     return plan
 
 
-def with_a_fault(graph: Graph, random: Random) -> Plan:
+def with_a_fault(graph: StepGraph, random: Random) -> Plan:
     """One wait no longer orders its two steps. Nothing else can, as no edge follows from the others."""
     plan = plan_of(graph)
     at = one_of(random, [at for at, line in enumerate(plan) if isinstance(line, WaitEvent)])
@@ -132,7 +132,7 @@ def with_a_fault(graph: Graph, random: Random) -> Plan:
     return plan
 
 
-def in_one_stream(graph: Graph) -> Plan:
+def in_one_stream(graph: StepGraph) -> Plan:
     return [Run(CALLERS_STREAM, step) for step in graph.needs]
 
 

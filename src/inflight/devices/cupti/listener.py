@@ -16,7 +16,7 @@ from inflight.devices.cupti.apis import NOT_READY, Api, Resource, Role, is_per_t
 from inflight.devices.cupti.cupti_session import DRIVER_CALLS, LIFECYCLE_CALLS, RESOURCE_DOMAIN
 from inflight.devices.cupti.raw import Call, Capture, address_of
 from inflight.devices.cupti.signatures import signature_of
-from inflight.devices.cupti.startup import StartUp
+from inflight.devices.cupti.startup import StartUpListener
 from inflight.effects import declared
 from inflight.effects.host.pinned import pinned_state
 from inflight.effects.host.tracer import trace_this_thread
@@ -79,7 +79,7 @@ class Listener:
         self._handles: list[int] = []
         self._kernels: dict[int, _Kernel] = {}  # by handle
         self._graphs: dict[int, int] = {}
-        self.startup = StartUp(capture, self._source_index)
+        self.startup = StartUpListener(capture, self._source_index)
 
     def on_call(self, key: int | None, domain: int, cbid: int, data: int) -> None:
         """`key` identifies a launch to `repeats`."""

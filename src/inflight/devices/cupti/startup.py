@@ -46,7 +46,7 @@ class _StartupState(threading.local):
         return []
 
 
-class StartUp:
+class StartUpListener:
     def __init__(self, capture: Capture, source_index: Callable[[FrameType | None], int | None]) -> None:
         self._capture, self._source_index = capture, source_index
         self._thread = _StartupState()

@@ -33,22 +33,22 @@ _SEPARATORS = "();|&\n"
 _LONGEST_SCRIPT, _DEEPEST = 1 << 16, 4
 
 
-class Program(Enum):
+class ProgramKind(Enum):
     PYTHON = auto()
     OTHER = auto()
 
 
-def programs_in(command: Sequence[str], folder: str = "", depth: int = 0) -> Iterator[Program]:
+def programs_in(command: Sequence[str], folder: str = "", depth: int = 0) -> Iterator[ProgramKind]:
     """One item for each program of the command that could use a GPU. It runs in `folder`."""
     words = list(dropwhile(lambda word: _PREFIX.fullmatch(word) or _PREFIX_ARGUMENT.fullmatch(word), command))
     if not words:
         return
     name, arguments = re.sub(r"(?i)\.exe$", "", Path(words[0]).name), words[1:]
     if depth > _DEEPEST:
-        yield Program.OTHER
+        yield ProgramKind.OTHER
     elif _PYTHON.fullmatch(name):
         if arguments[:1] not in (["-V"], ["--version"]):
-            yield Program.PYTHON
+            yield ProgramKind.PYTHON
     elif name in _SHELLS:
         operand = next((word for word in arguments if not word.startswith("-")), "")
         is_inline = any(re.fullmatch(r"-[a-z]*c", word) for word in arguments)
@@ -58,12 +58,12 @@ def programs_in(command: Sequence[str], folder: str = "", depth: int = 0) -> Ite
         if (text := _script(path) or "").startswith("#!"):
             yield from programs_in([*text[2:].partition("\n")[0].split(), str(path)], folder, depth + 1)
         else:
-            yield Program.OTHER
+            yield ProgramKind.OTHER
 
 
-def _in_shell_code(code: str | None, folder: str, depth: int) -> Iterator[Program]:
+def _in_shell_code(code: str | None, folder: str, depth: int) -> Iterator[ProgramKind]:
     if code is None or "`" in code or re.search(r'"[^"]*\$\(', code):  # commands that splitting would miss
-        yield Program.OTHER
+        yield ProgramKind.OTHER
         return
     plain = re.sub(r"(?m)^\s*#.*|\\\n|\d?>&\d|&(?=>)", " ", code)
     lexer = shlex.shlex(plain, posix=True, punctuation_chars=_SEPARATORS)
@@ -71,7 +71,7 @@ def _in_shell_code(code: str | None, folder: str, depth: int) -> Iterator[Progra
     try:
         words = list(lexer)
     except ValueError:
-        yield Program.OTHER
+        yield ProgramKind.OTHER
         return
     for is_separator, command in groupby(words, lambda word: bool(word) and not word.strip(_SEPARATORS)):
         if not is_separator:

@@ -19,7 +19,7 @@ from inflight.interpreter import patches, startup, unseen
 from inflight.interpreter.source import learner_source
 from inflight.learner_code import local_variables
 from inflight.session.children import commands, register
-from inflight.session.children.commands import Program
+from inflight.session.children.commands import ProgramKind
 from inflight.session.children.register import FOLDER, TICKET, ChildLaunch, new_key
 from inflight.trace.model import Gap
 
@@ -54,7 +54,7 @@ class Command:
         return {**ours, **own, "PYTHONPATH": path, TICKET: self.ticket}
 
     def started(self) -> None:
-        if Program.OTHER in self._programs:
+        if ProgramKind.OTHER in self._programs:
             unseen.note(Gap.CHILD_NOT_FOLLOWED, commands.title(self.words))
         elif self._programs:
             _started_python(self.ticket, commands.title(self.words), len(self._programs))

@@ -10,7 +10,7 @@ _READ_BYTES = 1 << 16
 _PATIENCE_SECONDS = 2
 
 
-class Output:
+class OutputReader:
     """Reads the pipe to its end on a thread, and keeps the first and the last of it."""
 
     def __init__(self, pipe: IO[bytes]) -> None:

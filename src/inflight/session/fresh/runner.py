@@ -19,7 +19,7 @@ from inflight.session.fresh import guard
 from inflight.session.fresh.environment import checked_variables, environment_for, place
 from inflight.session.fresh.failures import describe_death, dumped_lines
 from inflight.session.fresh.job import REQUEST, RESULT, STACKS, TRACE, Ending, Job, JobResult
-from inflight.session.fresh.output import Output
+from inflight.session.fresh.output import OutputReader
 from inflight.session.fresh.plain import plain
 from inflight.session.fresh.script import Script
 from inflight.trace import files
@@ -55,7 +55,7 @@ def run(job: Job, on_progress: Progress | None = None) -> JobResult:
         room = nullcontext() if placement.device.simulated else current.making_room()
         with room, _guarded(folder, environment_for(variables, placement)) as process:
             assert process.stdout is not None
-            output = Output(process.stdout)
+            output = OutputReader(process.stdout)
             in_time = _wait(process, float(job.timeout), lambda: script.relabel(output.so_far()), on_progress)
 
         result = json.loads(_text(folder / RESULT) or "{}")

@@ -25,7 +25,7 @@ T = TypeVar("T")
 numbers = itertools.count()
 
 
-class Mark(NamedTuple):
+class Snapshot(NamedTuple):
     """All that a thread had done and heard at one moment."""
 
     recording: int
@@ -42,7 +42,7 @@ class Strand:
     work: Clock = field(default_factory=dict)  # ticks when a strand has added operations
     token: int | None = None  # of a signal that stands for all of `work`
     sent: int = 0  # hand-overs, other than through locks
-    earlier: list[Mark] = field(default_factory=list)  # the ends of the thread's earlier tasks
+    earlier: list[Snapshot] = field(default_factory=list)  # the ends of the thread's earlier tasks
 
     @property
     def own_work(self) -> int:
@@ -78,16 +78,16 @@ class Knowledge:
         entry = states.setdefault(key, (weakref.ref(owner, lambda _: states.pop(key, None)), value))
         return cast(T, entry[1])
 
-    def mark(self, section: tuple[int, int | None] | None = None) -> Mark:
+    def mark(self, section: tuple[int, int | None] | None = None) -> Snapshot:
         """`section` is a lock that is being released, and the token of the mark at which it was taken."""
         me = self.strand()
         if me.work and (section or me.token is None):
             me.token, now = next(numbers), self._backend.clock()
             name = Handover.UNLOCK if section else Handover.SIGNAL
             self._backend.note(Kind.SIGNAL, name, now, now, token=me.token, section=section)
-        return Mark(self.number, me.number, me.token, me.work)
+        return Snapshot(self.number, me.number, me.token, me.work)
 
-    def take(self, marks: Iterable[Mark | None], since: float | None = None) -> None:
+    def take(self, marks: Iterable[Snapshot | None], since: float | None = None) -> None:
         me = self.strand()
         for mark in list(marks)[::-1]:  # the latest often covers the rest
             if mark and mark.recording == self.number and (work := union(me.work, mark.work)) is not me.work:
@@ -95,7 +95,7 @@ class Knowledge:
                 self._resume(Handover.RESUME, mark.token, since)
                 since = None
 
-    def begin_task(self, submitted: Mark | None) -> None:
+    def begin_task(self, submitted: Snapshot | None) -> None:
         """Forget the worker's earlier tasks: another time, they may run in other threads."""
         old, work = self.strand(), submitted.work if submitted else {}
         if union(work, old.work) is not work:
@@ -124,7 +124,7 @@ def noting(backend: Backend) -> Iterator[None]:
         current = None
 
 
-class Marks(dict[int, Mark]):
+class Marks(dict[int, Snapshot]):
     """What a wait for something takes in: the latest mark of each strand, or of each of a map's tasks."""
 
 
@@ -134,20 +134,20 @@ class Permits:
     def __init__(self) -> None:
         self.initial: int | None = None
         self._spare = 0
-        self._given: deque[Mark | None] = deque()
+        self._given: deque[Snapshot | None] = deque()
 
     def start_at(self, count: int) -> None:
         if self.initial is None:
             self.initial = self._spare = count
 
-    def give(self, mark: Mark | None) -> None:
+    def give(self, mark: Snapshot | None) -> None:
         self._given.append(mark)
 
-    def withdraw(self, mark: Mark | None) -> None:
+    def withdraw(self, mark: Snapshot | None) -> None:
         with suppress(ValueError, IndexError):
             self._given.remove(mark)
 
-    def take(self, *, newest: bool = False) -> Mark | None:
+    def take(self, *, newest: bool = False) -> Snapshot | None:
         if self._spare > 0:
             self._spare -= 1
             return None
@@ -157,7 +157,7 @@ class Permits:
             return None
 
 
-def send(owner: object | None = None) -> Mark | None:
+def send(owner: object | None = None) -> Snapshot | None:
     """Mark this moment, and leave the mark with `owner`."""
     if not (known := current):
         return None
@@ -168,7 +168,7 @@ def send(owner: object | None = None) -> Mark | None:
     return mark
 
 
-def take(marks: Iterable[Mark | None], since: float | None = None) -> None:
+def take(marks: Iterable[Snapshot | None], since: float | None = None) -> None:
     if known := current:
         known.take(marks, since)
 

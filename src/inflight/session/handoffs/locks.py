@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from inflight.interpreter.sections import Sharing, sharing_under_lock
 from inflight.learner_code import is_learners, learner_frame, thread_key
 from inflight.session.handoffs import knowledge
-from inflight.session.handoffs.knowledge import Knowledge, Mark, Marks, Permits, numbers, waited
+from inflight.session.handoffs.knowledge import Knowledge, Marks, Permits, Snapshot, numbers, waited
 from inflight.session.handoffs.messages import Original
 from inflight.session.handoffs.watching import Watch
 from inflight.trace.clocks import tick_of
@@ -44,11 +44,11 @@ def _watches(kind: type) -> Iterator[Watch]:
 
 
 class _Section(NamedTuple):
-    start: Mark
-    permit: Mark | None
+    start: Snapshot
+    permit: Snapshot | None
     sent: int  # the strand's count at the start
     stores: frozenset[str]
-    followed: list[Mark]
+    followed: list[Snapshot]
 
 
 class _Lock:
@@ -59,7 +59,7 @@ class _Lock:
         self.sections: defaultdict[int, list[_Section]] = defaultdict(list)  # the open ones, by thread
         self.releases: defaultdict[str, Marks] = defaultdict(Marks)  # by the names that they stored
 
-    def enter(self, known: Knowledge, permit: Mark | None, sharing: Sharing, since: float | None) -> None:
+    def enter(self, known: Knowledge, permit: Snapshot | None, sharing: Sharing, since: float | None) -> None:
         names = self.releases.keys() & {_TOLD, *([_ANY] if sharing.looks else sharing.loads)}
         if self.capacity > 1:  # another holder may be inside still
             names = set()
@@ -68,7 +68,7 @@ class _Lock:
         section = _Section(known.mark(), permit, known.strand().sent, sharing.stores | names, followed)
         self.sections[thread_key()].append(section)
 
-    def leave(self, known: Knowledge) -> Mark | None:
+    def leave(self, known: Knowledge) -> Snapshot | None:
         """Close this thread's innermost section, and return its permit."""
         start, permit, sent, stores, followed = (held := self.sections[thread_key()]).pop()
         me = known.strand()
@@ -137,7 +137,7 @@ def _give_back(owner: Any, count: int) -> None:
 
 def _wait(original: Original, condition: threading.Condition, /, *args: Any, **kwargs: Any) -> Any:
     """It lets go of the lock, however often the thread holds it, and wakes to look at what has changed."""
-    permits: list[Mark | None] = []
+    permits: list[Snapshot | None] = []
     if known := knowledge.current:
         lock = _lock_of(known, condition)
         permits = [lock.leave(known) for _ in range(len(lock.sections[thread_key()]))]

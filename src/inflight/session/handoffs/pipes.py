@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 from inflight.interpreter import patches
 from inflight.learner_code import is_learners
-from inflight.session.handoffs.knowledge import Mark, send, state, take, waited
+from inflight.session.handoffs.knowledge import Snapshot, send, state, take, waited
 from inflight.session.handoffs.messages import Original
 from inflight.session.handoffs.watching import Watch
 
 
 @dataclass(eq=False)
 class _Written:
-    mark: Mark | None
+    mark: Snapshot | None
     unread: int  # bytes, or one message of a `multiprocessing.Pipe`
 
 

@@ -17,7 +17,7 @@ from inflight.interpreter import patches, unseen
 from inflight.interpreter.frames import blocked_in
 from inflight.learner_code import learner_frame
 from inflight.session.handoffs import knowledge, lost_errors
-from inflight.session.handoffs.knowledge import Mark, Marks, receive, send, state, take
+from inflight.session.handoffs.knowledge import Marks, Snapshot, receive, send, state, take
 from inflight.session.handoffs.messages import Original, receiving, sending
 from inflight.session.handoffs.watching import Watch
 from inflight.trace.model import Gap
@@ -58,7 +58,7 @@ def watch_functions() -> None:
 
 class _Life:
     is_followed = False
-    started: Mark | None = None
+    started: Snapshot | None = None
 
 
 def follow_running_threads() -> None:
@@ -130,7 +130,7 @@ class _Task:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.run(None, self.submitted, *args, **kwargs)
 
-    def run(self, index: int | None, submitted: Mark | None, /, *args: Any, **kwargs: Any) -> Any:
+    def run(self, index: int | None, submitted: Snapshot | None, /, *args: Any, **kwargs: Any) -> Any:
         known = knowledge.current
         if known and self._is_for_any_worker and not _keeps_state_by_thread(self.function, self._globals):
             known.begin_task(submitted)

@@ -10,7 +10,7 @@ from inflight.trace.model import Trace
 from inflight.views.dependencies import drawing
 from inflight.views.picture import CaptionedPicture
 from inflight.views.still.sheet import Sheet
-from inflight.views.summary import Section
+from inflight.views.summary import ReportSection
 from inflight.views.verdicts import verdict
 from inflight.views.wording import stream_name
 from inflight.views.words import count, lines_of, short
@@ -46,13 +46,13 @@ class Dependencies(CaptionedPicture):
             verdict(self._trace),
         ]
 
-    def _details(self) -> Section:
+    def _details(self) -> ReportSection:
         sound = (arrow for arrow in self._graph.arrows if not arrow.flaw)
         rows = [
             f"{self._ends(arrow)}: {'in order' if arrow.reason is Reason.ORDER else arrow.reason}"
             for arrow in sound
         ]
-        return Section("The other edges" if len(rows) < len(self._graph.arrows) else "The edges", rows)
+        return ReportSection("The other edges" if len(rows) < len(self._graph.arrows) else "The edges", rows)
 
     def _ends(self, arrow: Arrow) -> str:
         return f"{self._name(arrow.source)} → {self._name(arrow.target)}"

@@ -37,7 +37,7 @@ _STYLES: dict[Any, tuple[str, Pen]] = {
 _VERBS = {Kind.SYNC: "waits", Kind.ALLOC: "allocates", Kind.FREE: "frees"}
 
 
-class _Row(NamedTuple):
+class _GraphRow(NamedTuple):
     name: str
     caption: str
     top: float
@@ -107,7 +107,7 @@ def _first_name(node: Node) -> str:
     return _VERBS.get(op.kind, op.name)
 
 
-def _lanes(trace: Trace, graph: DependencyGraph) -> dict[int | None, _Row]:
+def _lanes(trace: Trace, graph: DependencyGraph) -> dict[int | None, _GraphRow]:
     lanes = {}
     several = has_several_gpus(trace)
     rows = {node.stream for node in graph.nodes}
@@ -118,11 +118,11 @@ def _lanes(trace: Trace, graph: DependencyGraph) -> dict[int | None, _Row]:
         else:
             names = name_streams([trace.streams[row]], with_gpu=several)
         top = TOP + ROW_GAP / 2 + at * (_HEIGHT + ROW_GAP)
-        lanes[row] = _Row(*names, top)
+        lanes[row] = _GraphRow(*names, top)
     return lanes
 
 
-def _boxes(graph: DependencyGraph, lanes: dict[int | None, _Row]) -> tuple[list[Box], float]:
+def _boxes(graph: DependencyGraph, lanes: dict[int | None, _GraphRow]) -> tuple[list[Box], float]:
     """The nodes' boxes, and the gap between columns."""
     widths = [float(_NARROWEST)] * (1 + max((node.depth for node in graph.nodes), default=0))
     for node, name in zip(graph.nodes, names(graph), strict=True):

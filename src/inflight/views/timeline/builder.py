@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from inflight.trace.model import Kind, Op, Trace
 from inflight.views import looks
-from inflight.views.looks import Form, Look
+from inflight.views.looks import Look, Shape
 from inflight.views.timeline.descriptions import Describer
 from inflight.views.timeline.moments import moments
-from inflight.views.timeline.scene import Description, Items, Lane, Panel, Series
+from inflight.views.timeline.scene import Description, Lane, Panel, SceneItems, Series
 from inflight.views.window import Window
 from inflight.views.words import duration, printable, short
 
@@ -26,7 +26,7 @@ class Builder:
         self.streams: dict[int | None, int] = {}
         self.bar_height, self.headroom = 24, 20
         self.item_of = list(range(len(trace.ops)))  # what stands for each operation: its work, or its call
-        self.items = Items(
+        self.items = SceneItems(
             [op.host_start for op in trace.ops],
             [op.host_start if op.kind is Kind.HOST_ACCESS else op.host_end for op in trace.ops],
             [0] * len(trace.ops),
@@ -85,7 +85,7 @@ class Builder:
         by_lane: dict[int, list[int]] = {}
         for item in sorted(items, key=self.items.start.__getitem__):
             by_lane.setdefault(self.items.lane[item], []).append(item)
-        is_faded = bool(self.chain) and look.form is Form.BAR and looks.CRITICAL not in also
+        is_faded = bool(self.chain) and look.form is Shape.BAR and looks.CRITICAL not in also
         legend = [look, *also]
         if looks.CRITICAL in also:
             look = look.but(edge=looks.CRITICAL.edge, width=looks.CRITICAL.width)

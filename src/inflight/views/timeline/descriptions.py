@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from inflight.trace.model import Kind, Mode, Op, Source, Trace
-from inflight.views.timeline.scene import Call, Description
+from inflight.views.timeline.scene import Description, QuotedLine
 from inflight.views.wording import has_several_gpus, line_name, op_name
 from inflight.views.words import count, exact_size, printable, short
 
@@ -16,8 +16,8 @@ _VERBS = {Mode.READ: "reads", Mode.WRITE: "writes", Mode.UPDATE: "updates", Mode
 _LONGEST_CODE = 200
 
 
-def as_call(source: Source) -> Call:
-    return Call(
+def as_call(source: Source) -> QuotedLine:
+    return QuotedLine(
         printable(short(PurePath(source.file).name)), source.line, printable(source.text[:_LONGEST_CODE])
     )
 

@@ -6,7 +6,7 @@ from inflight.trace.model import RACES, Finding, FindingKind, Kind, Op, Source
 from inflight.views import looks
 from inflight.views.timeline.builder import Builder
 from inflight.views.timeline.descriptions import as_call
-from inflight.views.timeline.scene import Caption, Notice
+from inflight.views.timeline.scene import Caption, FindingMarker
 from inflight.views.wording import parting_call
 
 _VERBS = {Kind.ALLOC: "allocates", Kind.FREE: "frees"}
@@ -20,7 +20,7 @@ def add(builder: Builder) -> None:
         sources = [op.source for op in ops if op.source]
         calls = [op.source and parting_call(op.source, sources) for op in ops]
         items = [builder.item_of[builder.trace.owner(op).id] for op in ops]
-        notice = Notice(items, [as_call(call) if call else None for call in calls])
+        notice = FindingMarker(items, [as_call(call) if call else None for call in calls])
         if finding.kind in RACES:
             notice.look = looks.RACE if finding.kind == FindingKind.RACE else looks.POSSIBLE_RACE
             notice.badges = _badges(builder, finding, list(filter(None, calls[:2])))

@@ -21,7 +21,7 @@ class Lane(Struct):
     life: Window | None = None  # of a host thread
 
 
-class Call(Struct, frozen=True, array_like=True):
+class QuotedLine(Struct, frozen=True, array_like=True):
     file: str  # or cell
     line: int
     code: str
@@ -33,10 +33,10 @@ class Description(Struct, frozen=True):
     what: str
     where: str = ""  # ", line 3", with its cell unless that is the recording's own
     facts: tuple[str, ...] = ()
-    stack: tuple[Call, ...] = ()  # innermost first
+    stack: tuple[QuotedLine, ...] = ()  # innermost first
 
 
-class Items(Struct):
+class SceneItems(Struct):
     """All that can be drawn or pointed at, by columns. Item n is operation n's call; others follow."""
 
     start: list[float]
@@ -79,11 +79,11 @@ class Arrows(Struct):
     targets: list[int]
 
 
-class Notice(Struct):
+class FindingMarker(Struct):
     """A finding: its items, and for a race its look and the words of its badge."""
 
     items: list[int]
-    calls: list[Call | None]  # for each item, the one in its stack that sets it apart from the others
+    calls: list[QuotedLine | None]  # for each item, the one in its stack that sets it apart from the others
     look: Look | None = None
     badges: list[str] = field(default_factory=list)
 
@@ -117,14 +117,14 @@ class Panel(Struct):
     device: str
     duration: float
     operations: int
-    items: Items
+    items: SceneItems
     alert: str = ""
     lanes: list[Lane] = field(default_factory=list)
     descriptions: list[Description] = field(default_factory=list)
     series: list[Series] = field(default_factory=list)
     captions: list[Caption] = field(default_factory=list)
     arrows: list[Arrows] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)  # one for each of the trace's findings
+    notices: list[FindingMarker] = field(default_factory=list)  # one for each of the trace's findings
     maps: list[PageMap] = field(default_factory=list)
     remarks: list[tuple[int, float | None, str]] = field(default_factory=list)  # a lane, from when, the words
     reasons: Reasons | None = None

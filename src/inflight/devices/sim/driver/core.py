@@ -19,7 +19,7 @@ from inflight.devices.sim.driver.devices import Devices, requested_count
 from inflight.devices.sim.driver.host import Host
 from inflight.devices.sim.driver.lifecycle import Lifecycle
 from inflight.devices.sim.driver.loading import Loader
-from inflight.devices.sim.driver.memory import Memory, Space
+from inflight.devices.sim.driver.memory import AddressSpace, Space
 from inflight.devices.sim.driver.pager import Pager
 from inflight.devices.sim.driver.queues import CudaEvent, Queue, Queues
 from inflight.devices.sim.driver.reach import Tracker, reach_of
@@ -55,7 +55,7 @@ class Driver:
         self.host = Host(self.engine)
         self.queues = Queues(self.devices)
         self.captures = Captures()
-        self.memory = Memory(profile.memory_mib << 20, self.devices)
+        self.memory = AddressSpace(profile.memory_mib << 20, self.devices)
         self.pager = Pager(self.host, self.memory, gpus)
         self.lifecycle = Lifecycle(self.host, self.memory, self.devices)
         self.loader = Loader(self.host, self.lifecycle, self.memory, self.queues)

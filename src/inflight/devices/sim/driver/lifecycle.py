@@ -6,7 +6,7 @@ import os
 
 from inflight.devices.sim.driver.devices import Devices
 from inflight.devices.sim.driver.host import Host
-from inflight.devices.sim.driver.memory import Memory
+from inflight.devices.sim.driver.memory import AddressSpace
 from inflight.devices.sim.environment import OUTER_VISIBLE_DEVICES
 from inflight.devices.sim.status import CudaError, CudaStatus
 from inflight.interpreter import patches
@@ -17,7 +17,7 @@ _LAZY_BY_DEFAULT = 12020
 
 
 class Lifecycle:
-    def __init__(self, host: Host, memory: Memory, devices: Devices) -> None:
+    def __init__(self, host: Host, memory: AddressSpace, devices: Devices) -> None:
         self.is_started = False
         self.contexts: set[int] = set()
         self._devices = devices

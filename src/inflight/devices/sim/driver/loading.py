@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from inflight.devices.sim.driver.host import Host
 from inflight.devices.sim.driver.lifecycle import Lifecycle
-from inflight.devices.sim.driver.memory import Memory
+from inflight.devices.sim.driver.memory import AddressSpace
 from inflight.devices.sim.driver.queues import Queues
 from inflight.trace.model import Kind, StageKind
 
@@ -25,7 +25,7 @@ class Module:
 
 
 class Loader:
-    def __init__(self, host: Host, lifecycle: Lifecycle, memory: Memory, queues: Queues) -> None:
+    def __init__(self, host: Host, lifecycle: Lifecycle, memory: AddressSpace, queues: Queues) -> None:
         self._host, self._lifecycle, self._memory, self._queues = host, lifecycle, memory, queues
         self._profile = host.engine.profile
         self._code_bytes = 0

@@ -46,7 +46,7 @@ def nbytes_of(shape: Any, dtype: Any) -> int:
     return math.prod(np.empty(shape, _NO_BYTES).shape) * np.dtype(dtype).itemsize
 
 
-class Memory:
+class AddressSpace:
     def __init__(self, capacity: int, devices: Devices) -> None:
         self.capacity = capacity  # of each GPU
         self.written = WrittenBytes()

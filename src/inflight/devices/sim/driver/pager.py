@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from inflight.devices.sim.driver.host import Host
-from inflight.devices.sim.driver.memory import Memory, Space
+from inflight.devices.sim.driver.memory import AddressSpace, Space
 from inflight.devices.sim.engine.paging.blocks import BLOCK_BYTES, LINE_BYTES
 from inflight.devices.sim.engine.paging.table import PageTable, PageTraffic, Route
 from inflight.devices.sim.engine.paging.touches import Operand, Touches, front_to_back, steps_of
@@ -18,7 +18,7 @@ _MOST_ROUNDS = 128  # longer work is simulated, and drawn, several steps at a ti
 
 
 class Pager:
-    def __init__(self, host: Host, memory: Memory, gpus: int) -> None:
+    def __init__(self, host: Host, memory: AddressSpace, gpus: int) -> None:
         self._host, self._memory, self._engine = host, memory, host.engine
         self._profile = host.engine.profile
         self.table = PageTable(

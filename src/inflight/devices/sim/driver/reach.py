@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from inflight.devices.sim.driver.devices import Devices
-from inflight.devices.sim.driver.memory import Memory, Space
+from inflight.devices.sim.driver.memory import AddressSpace, Space
 from inflight.devices.sim.engine.paging.touches import Operand, Touches
 from inflight.effects.host.pinned import pinned_state
 from inflight.effects.host.tracer import trace_this_thread
@@ -22,7 +22,9 @@ class Reach(NamedTuple):
     is_unwatched: bool
 
 
-def reach_of(name: str, gpu: int, operands: Sequence[Operand], memory: Memory, devices: Devices) -> Reach:
+def reach_of(
+    name: str, gpu: int, operands: Sequence[Operand], memory: AddressSpace, devices: Devices
+) -> Reach:
     distant: list[Operand] = []
     owners: list[int | None] = []
     states = []

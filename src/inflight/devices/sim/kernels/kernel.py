@@ -31,7 +31,7 @@ Code = TypeVar("Code", bound=ThreadCode)
 FrontEnd = Callable[[ThreadCode, tuple[Any, ...]], None]  # writes one thread's code, given its arguments
 
 
-class Kernel:
+class TypedKernel:
     """A kernel for one signature. Source errors are raised at once, but LLVM runs only when needed."""
 
     def __init__(self, site: Site, front_end: FrontEnd, signature: tuple[Any, ...], most_ticks: int) -> None:

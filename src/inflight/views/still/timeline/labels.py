@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from inflight.views import looks
-from inflight.views.looks import Form, Look
+from inflight.views.looks import Look, Shape
 from inflight.views.still import font
 from inflight.views.still.sheet import LEFT, RIGHT, Box, Label, Layer, Pen, Sheet
 from inflight.views.still.timeline import stamps
@@ -23,7 +23,7 @@ _SIZE, _LONGEST = 11, 380
 _PAD, _SYMBOL, _SLIVER = 4, 12, 24
 _TRIES = 8  # items of one family that a label is tried on
 _FEW = 12  # up to this many items, a line is named in every lane
-_IN_A_LANE = {Form.LEVEL: 1, Form.BAR: 8, Form.MARK: 4}  # the most labels on stems
+_IN_A_LANE = {Shape.LEVEL: 1, Shape.BAR: 8, Shape.MARK: 4}  # the most labels on stems
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Labeller:
         sizes = {(family.lane, _text(family.look, family.words)): len(family.items) for family in families}
         solid = sorted((bar for bar in bars if bar.is_solid), key=lambda bar: -bar.box.width)
         rest = [bar for bar in solid if not self._name_bar(bar, sizes, brief=False)]
-        is_few = sum(len(family.items) for family in families if family.look.form is Form.BAR) <= _FEW
+        is_few = sum(len(family.items) for family in families if family.look.form is Shape.BAR) <= _FEW
         on_stems: Counter[int] = Counter()
         for family in families[: 3 * MAX_LABELS]:
             one, lanes = _text(family.look, family.words), self.layout.panel.lanes
@@ -84,7 +84,7 @@ class Labeller:
                 on_stems[family.lane] += 1
         for bar in rest:
             middle = Box(bar.box.x, bar.box.y, bar.box.x, bar.box.y).grown(4, 4)
-            if self._name_bar(bar, sizes, brief=True) or bar.box.width < 9 or bar.look.form is not Form.BAR:
+            if self._name_bar(bar, sizes, brief=True) or bar.box.width < 9 or bar.look.form is not Shape.BAR:
                 continue
             if self._is_blank(bar.box) and self.sheet.reserved.is_free(middle):
                 stamps.symbol(self.sheet, bar.look, middle.x, middle.y)
@@ -110,7 +110,7 @@ class Labeller:
                 family.items = np.sort(np.r_[family.items, alike])
 
         def weight(family: _Family) -> tuple[bool, float]:
-            is_notable = family.look == looks.WAIT or family.look.hatched or family.look.form is Form.MARK
+            is_notable = family.look == looks.WAIT or family.look.hatched or family.look.form is Shape.MARK
             return is_notable, float(
                 (self.layout.ends[family.items] - self.layout.starts[family.items]).sum()
             )
@@ -146,7 +146,7 @@ class Labeller:
             spare = box.width - 2 * _PAD - symbol - label.box.width
             label = label._replace(left=box.left + _PAD + share * spare + symbol)
             whole = label.box._replace(left=label.left - symbol)
-            is_clear = self.sheet.has_room if look.form is Form.BAND else self.sheet.reserved.is_free
+            is_clear = self.sheet.has_room if look.form is Shape.BAND else self.sheet.reserved.is_free
             if spare >= 0 and box.height >= _SIZE and is_clear(whole):
                 self.sheet.write(label)
                 self.sheet.box(
@@ -163,10 +163,10 @@ class Labeller:
         """Above one of the boxes, or else beside or below it. A lone sliver is best named from beside."""
         sheet = self.sheet
         label = Label(font.fit(text, _LONGEST, _SIZE), 0, 0, _SIZE, looks.INK, bold=look == looks.WAIT)
-        is_sliver = look.form is Form.BAR and len(boxes) == 1 and boxes[0].width < _SLIVER
+        is_sliver = look.form is Shape.BAR and len(boxes) == 1 and boxes[0].width < _SLIVER
         lifts = (
             (-9, -13)
-            if look.form is Form.LEVEL
+            if look.form is Shape.LEVEL
             else (0, -9, -13, 11, 15)
             if is_sliver
             else (-9, -13, 0, 11, 15)
@@ -185,7 +185,7 @@ class Labeller:
             sheet.write(placed, looks.WHITE)
             if lift:
                 sheet.inked.take(elbow.grown(1, 0))
-                foot = box.top if lift < 0 and look.form is not Form.LEVEL else box.bottom
+                foot = box.top if lift < 0 and look.form is not Shape.LEVEL else box.bottom
                 sheet.line(
                     Pen(Layer.RACE, edge=look.edge or look.fill), (stem, foot), (stem, y), ((stem + x) / 2, y)
                 )

@@ -13,7 +13,7 @@ from inflight.views.still.sheet import LEFT, RIGHT, Box, Label, Layer, Pen, Shee
 from inflight.views.still.timeline import stamps
 from inflight.views.still.timeline.layout import Layout, clipped, in_view
 from inflight.views.still.timeline.series import Bar
-from inflight.views.timeline.scene import Notice
+from inflight.views.timeline.scene import FindingMarker
 from inflight.views.words import count
 
 _FEW_LAUNCHES, _MAX_ARROWS, _MAX_RACES = 16, 48, 6
@@ -57,7 +57,7 @@ def draw_arrows(sheet: Sheet, layout: Layout) -> None:
             stamps.explain(sheet, look)
 
 
-def frame_races(sheet: Sheet, layout: Layout) -> list[tuple[Notice, list[Point]]]:
+def frame_races(sheet: Sheet, layout: Layout) -> list[tuple[FindingMarker, list[Point]]]:
     """Returns the races that it framed, each with places for its badge, the best first."""
     items, races = layout.panel.items, [notice for notice in layout.panel.notices if notice.look]
     visible = [
@@ -70,7 +70,7 @@ def frame_races(sheet: Sheet, layout: Layout) -> list[tuple[Notice, list[Point]]
     return [(race, _frame(sheet, layout, race)) for race in visible[:_MAX_RACES]]
 
 
-def _frame(sheet: Sheet, layout: Layout, race: Notice) -> list[Point]:
+def _frame(sheet: Sheet, layout: Layout, race: FindingMarker) -> list[Point]:
     assert race.look
     stamps.explain(sheet, race.look)
     pen, anchors = stamps.pen_of(race.look, Layer.RACE), []
@@ -102,7 +102,7 @@ def _nearest(upper: Box, lower: Box) -> tuple[Point, Point]:
     return (above, upper.bottom), (below, lower.top)
 
 
-def draw_badge(sheet: Sheet, layout: Layout, race: Notice, anchors: list[Point]) -> None:
+def draw_badge(sheet: Sheet, layout: Layout, race: FindingMarker, anchors: list[Point]) -> None:
     """Beside its race where that covers nothing, and else over the first lane, where no arrow runs."""
     fill, ink = (looks.VERMILION, looks.WHITE) if race.look == looks.RACE else (looks.WHITE, looks.VERMILION)
     above = [

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inflight.views import looks
-from inflight.views.looks import Form, Look
+from inflight.views.looks import Look, Shape
 from inflight.views.still.sheet import LEFT, RIGHT, WIDTH, Box, Layer, Pen, Sheet
 from inflight.views.still.timeline import runs, stamps
 from inflight.views.still.timeline.layout import Layout
@@ -40,9 +40,9 @@ def draw(sheet: Sheet, layout: Layout) -> list[Bar]:
         items, lane = np.array(series.items)[visible], layout.lanes[series.lane]
         left, right = (layout.x(times[items]).clip(LEFT, RIGHT) for times in (layout.starts, layout.ends))
         row = lane._replace(top=lane.top + series.top, bottom=lane.top + series.bottom)
-        if series.look.form is Form.MARK:
+        if series.look.form is Shape.MARK:
             _marks(sheet, series, left[layout.starts[items] >= layout.window[0]], row.top)
-        elif series.look.form is Form.LEVEL:
+        elif series.look.form is Shape.LEVEL:
             _curve(
                 sheet,
                 series.look,
@@ -51,7 +51,7 @@ def draw(sheet: Sheet, layout: Layout) -> list[Bar]:
                 row.bottom - np.array(series.levels)[visible] * row.height,
                 row,
             )
-        elif series.look.form is Form.BAND:
+        elif series.look.form is Shape.BAND:
             bars += _bands(sheet, series, items, left, right, row)
         else:
             bars += _bars(sheet, series, items, left, right, row, floors[series.lane, series.top])

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from inflight.views import looks
-from inflight.views.looks import Form, Look, Point
+from inflight.views.looks import Look, Point, Shape
 from inflight.views.still.sheet import Box, Layer, Pen, Sheet
 
 _HATCH_STEP = 6
@@ -58,11 +58,11 @@ def explain(sheet: Sheet, *shown: Look) -> None:
 
 
 def _sample(sheet: Sheet, look: Look, box: Box) -> None:
-    if look.form is Form.MARK:
+    if look.form is Shape.MARK:
         mark(sheet, look, box.x, box.y)
     elif look == looks.QUEUED:
         sheet.line(pen_of(look, Layer.QUEUE), (box.left, box.top), (box.right, box.bottom))
-    elif look.form is Form.LINE:
+    elif look.form is Shape.LINE:
         arrow(sheet, look, (box.left - 2, box.y), (box.right + 1, box.y))
     elif look == looks.CROWDED:
         sheet.box(Pen(Layer.PALE, look.pale), box)

@@ -12,7 +12,7 @@ from inflight.devices.sim.kernels.cuda_c.expressions import Meaning, ModuleData
 from inflight.devices.sim.kernels.cuda_c.outline import Declaration, pieces
 from inflight.devices.sim.kernels.cuda_c.preprocessor import preprocess, substituted
 from inflight.devices.sim.kernels.cuda_c.syntax import parse
-from inflight.devices.sim.kernels.kernel import Kernel
+from inflight.devices.sim.kernels.kernel import TypedKernel
 from inflight.devices.sim.kernels.site import Site
 
 _MOST_TICKS = 1 << 24  # an estimate runs every round of a loop in C
@@ -40,13 +40,13 @@ class KernelSource:
         """Each argument, and whether its parameter is a pointer."""
         return zip(args, chain((each.is_pointer for each in self._compiled[0]), repeat(False)), strict=False)
 
-    def bind(self, args: Sequence[Any]) -> tuple[Kernel, tuple[Any, ...]]:
+    def bind(self, args: Sequence[Any]) -> tuple[TypedKernel, tuple[Any, ...]]:
         """The kernel, and these arguments as it receives them."""
         parameters, kernel = self._compiled
         return kernel, arguments.matched(kernel.name, parameters, args)
 
     @functools.cached_property
-    def _compiled(self) -> tuple[list[arguments.CParameter], Kernel]:
+    def _compiled(self) -> tuple[list[arguments.CParameter], TypedKernel]:
         try:
             (function,) = parse(self._text, self._site)
             parameters = statements.parameters(function, self._site)
@@ -54,7 +54,7 @@ class KernelSource:
                 ArrayType(each.dtype, 1) if each.is_pointer else each.dtype for each in parameters
             )
             write = functools.partial(statements.write, function, parameters, self._variables)
-            return parameters, Kernel(self._site, write, signature, _MOST_TICKS)
+            return parameters, TypedKernel(self._site, write, signature, _MOST_TICKS)
         except RecursionError:
             self._site.refuse("code that is nested this deeply")
 

@@ -1,4 +1,4 @@
-"""From a kernel's Python function and a launch's arguments to a `Kernel`."""
+"""From a kernel's Python function and a launch's arguments to a `TypedKernel`."""
 
 import inspect
 from typing import Any
@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from inflight.devices.sim.kernels.arguments import signature_of
-from inflight.devices.sim.kernels.kernel import Kernel
+from inflight.devices.sim.kernels.kernel import TypedKernel
 from inflight.devices.sim.kernels.python.library import dtype_of
 from inflight.devices.sim.kernels.python.source import FunctionSource
-from inflight.devices.sim.kernels.python.statements import Program
+from inflight.devices.sim.kernels.python.statements import KernelDraft
 from inflight.devices.sim.subset import refuse
 from inflight.errors import KernelError
 
 _MOST_TICKS = 100_000  # enough, since an estimate skips most rounds of counting loops
 
 
-def compile_kernel(function: Any, args: tuple[Any, ...]) -> Kernel:
+def compile_kernel(function: Any, args: tuple[Any, ...]) -> TypedKernel:
     """For arguments with the same `signature_of` as these."""
     label, spec = f"Kernel `{function.__name__}`", inspect.getfullargspec(function)
     names = spec.args + spec.kwonlyargs
@@ -27,7 +27,7 @@ def compile_kernel(function: Any, args: tuple[Any, ...]) -> Kernel:
     for name, value in zip(names, args, strict=True):
         _check(value, f"{label}: argument `{name}`")
     source = FunctionSource(function, function.__name__)
-    return Kernel(source.site, Program(source).write, signature_of(args), _MOST_TICKS)
+    return TypedKernel(source.site, KernelDraft(source).write, signature_of(args), _MOST_TICKS)
 
 
 def _check(value: Any, label: str) -> None:

@@ -22,7 +22,7 @@ from inflight.devices.sim.kernels.values import LONG, Scalar
 
 
 @dataclass
-class Program:
+class KernelDraft:
     """What is kept from one writing of a kernel to the next."""
 
     kernel: FunctionSource
@@ -48,7 +48,7 @@ class _Body(PythonExpressions):
         code: ThreadCode,
         source: FunctionSource,
         variables: Variables,
-        program: Program,
+        program: KernelDraft,
         calls: dict[FunctionSource, ast.Call],
     ) -> None:
         super().__init__(code, source, variables)
