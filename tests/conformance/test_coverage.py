@@ -103,3 +103,17 @@ def test_a_scripts_exit_handlers_run_once_and_within_its_trace(tmp_path):
     result = python("-m", "inflight", "trace", script(tmp_path, source))
     lines = result.stdout.splitlines()
     assert (result.returncode, lines.count("fetched 64"), lines.count("withdrawn")) == (1, 1, 0)
+
+
+def test_a_scripts_destructors_run_once_and_within_its_trace(tmp_path):
+    source = """
+        import cupy as cp
+        class Result:
+            def __del__(self):
+                print("fetched", self.x.get().size)
+        kept = [Result()]
+        with cp.cuda.Stream(non_blocking=True) as stream:
+            kept[0].x = cp.ones(64)
+    """
+    result = python("-m", "inflight", "trace", script(tmp_path, source))
+    assert (result.returncode, result.stdout.splitlines().count("fetched 64")) == (1, 1)

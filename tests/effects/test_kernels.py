@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from inflight.effects.kernels import Use, function_ast, kernel_uses
-from inflight.effects.reach import Reach, reach
+from inflight.effects.reach import Extent, reach
 from inflight.trace.model import Launch, Mode
 
 cuda = ModuleType("numba.cuda")
@@ -201,7 +201,7 @@ def test_function_ast_keeps_lines_and_strings(first_line):
     assert len(function_ast(kernel).body) == 2
 
 
-ALL, LIKELY_ALL, PART = Reach.ALL, Reach.LIKELY_ALL, Reach.PART
+ALL, LIKELY_ALL, PART = Extent.ALL, Extent.LIKELY_ALL, Extent.PART
 # With `a` of 64 by 64, `b` of 32, `lo` = 32 and `n` = 64.
 REACHES = [
     ("if i < n: a[i] = 1", (64,), ALL),

@@ -306,6 +306,24 @@ def test_the_slip_is_one_finding_and_its_fix_works(name, tmp_path):
     np.testing.assert_array_equal(result, right)
 
 
+@pytest.mark.sim  # a driver need not reuse the handle
+def test_a_dropped_streams_blocks_go_to_the_stream_that_gets_its_handle(tmp_path):
+    source = """
+        x, sums, kept = cp.ones(4096), [], []
+        device.synchronize()
+        for k in range(3):
+            kept.clear()  # -
+            kept.append(cp.cuda.Stream(non_blocking=True))
+            with kept[-1]: sums.append((x * k).sum())
+        device.synchronize()
+        result = [int(total) for total in sums]
+        """
+    slip, _ = run(tmp_path, source, "# +")
+    assert [(race.cause, race.fix) for race in slip.races] == [("pool-reuse", "keep-stream")]
+    mended, result = run(tmp_path, source, "# -")
+    assert (mended.verdict.outcome, result) == ("clean", [0, 4096, 8192])
+
+
 def test_silencing_one_of_two_reads_leaves_the_other(tmp_path):
     source = """
         host = cupyx.empty_pinned(4096)

@@ -22,7 +22,7 @@ KINDS = {
         f"{RACE_CAUSES} two-default-streams pinned-pool-reuse stray-call wrong-event tensor-reuse "
         "shared-plan no-handover",
         f"{RACE_FIXES} keep-alive wait-for-gpu record-then-wait own-event move-the-call wait-for-record "
-        "record-stream own-plan hand-over",
+        "keep-stream record-stream own-plan hand-over",
     ),
     "possible-race": ("Race", "unknown-elements pool-reuse polled-flag", f"{RACE_FIXES} keep-alive"),
     "fault": ("KernelFault", "known-kernel several-kernels unknown-kernel", "check-indices block-launches"),

@@ -15,6 +15,8 @@ from inflight.checks.calls import CallLog
 from inflight.checks.evidence import Evidence, Failure, is_array, is_tensor, on_host
 from inflight.checks.exercise import Exercise
 from inflight.effects import declared
+from inflight.effects.host import reports
+from inflight.effects.host.watched import plain
 from inflight.errors import CheckFailed, DeviceFaultError
 from inflight.interpreter import patches
 from inflight.interpreter.array_names import region_of_tensor
@@ -22,7 +24,7 @@ from inflight.interpreter.source import learner_source
 from inflight.interpreter.stream_names import name_stream
 from inflight.session.recording import recording
 from inflight.session.time_calls import clocks_follow_the_device
-from inflight.trace.model import Region, Source, Trace
+from inflight.trace.model import Mode, Region, Source, Trace
 
 Answer = Callable[..., Any]
 
@@ -92,8 +94,11 @@ class Bench:
         """Read an array as the caller would, so that unfinished work on it is a race."""
         import cupy
 
+        if isinstance(result, np.ndarray):  # `copy` would take simulated time, and stretch the picture
+            reports.report(result, Mode.READ)
+            return plain(result).copy()
         with stream or cupy.cuda.Stream.null:
-            return result.copy() if isinstance(result, np.ndarray | cupy.ndarray) else result
+            return result.copy() if isinstance(result, cupy.ndarray) else result
 
     def fail(self, reason: str, message: str) -> NoReturn:
         """Fail the trial from inside a handed function, even if the answer catches the exception."""

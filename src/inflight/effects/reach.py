@@ -16,7 +16,7 @@ Sizes = Mapping[str, int | tuple[int, ...]]  # each integer argument, and each a
 _POSITIONS = [f"{group}.{axis}" for group in ("blockIdx", "threadIdx") for axis in "xyz"]
 
 
-class Reach(IntEnum):
+class Extent(IntEnum):
     PART = 0
     LIKELY_ALL = 1  # but for an edge, or as far as a bound that cannot be worked out
     ALL = 2
@@ -51,21 +51,23 @@ def counts_in(sweeps: Iterable[Sweep]) -> set[str]:
     return {bound[0] for bound in bounds if isinstance(bound, tuple)}
 
 
-def reach(sweeps: Iterable[Sweep], shape: tuple[int, ...], launch: Launch, sizes: Sizes) -> Reach:
+def reach(sweeps: Iterable[Sweep], shape: tuple[int, ...], launch: Launch, sizes: Sizes) -> Extent:
     """Without a sweep, the kernel uses the first element alone."""
     threads = dict(zip(_POSITIONS, (*launch.grid, *launch.block), strict=True))
 
-    def along(axis: Axis, length: int) -> Reach:
+    def along(axis: Axis, length: int) -> Extent:
         positions, bounds = axis
         ends = [_value(bound, sizes) for bound in bounds]
         ends += [prod(threads[name] for name in positions)] if positions else []
         missed = max((length - end for end in ends if end is not None), default=0)
-        return Reach.PART if missed > HALO else Reach.LIKELY_ALL if missed > 0 or None in ends else Reach.ALL
+        return (
+            Extent.PART if missed > HALO else Extent.LIKELY_ALL if missed > 0 or None in ends else Extent.ALL
+        )
 
     if prod(shape) <= 1:
-        return Reach.ALL
-    reached = (min(map(along, sweep, shape), default=Reach.ALL) for sweep in sweeps)
-    return max(reached, default=Reach.LIKELY_ALL)
+        return Extent.ALL
+    reached = (min(map(along, sweep, shape), default=Extent.ALL) for sweep in sweeps)
+    return max(reached, default=Extent.LIKELY_ALL)
 
 
 def _value(bound: Bound | None, sizes: Sizes) -> int | None:

@@ -15,7 +15,7 @@ from types import ModuleType
 from inflight.errors import InflightError
 from inflight.interpreter import patches, unseen
 from inflight.learner_code import describe_error, learners_part
-from inflight.session.loose_ends import ExitHandlers, join_threads
+from inflight.session.loose_ends import ExitHandlers, join_threads, run_destructors
 from inflight.trace.model import Gap
 
 
@@ -47,6 +47,7 @@ class ScriptRunner:
             sys.exit(int(self.failed))
         join_threads()
         handlers.run(self._handler_failed)
+        run_destructors()
 
     def report(self, error: BaseException, heading: str = "") -> None:
         if isinstance(error, InflightError):

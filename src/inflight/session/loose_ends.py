@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
+import gc
+import inspect
 import operator
 import queue
 import sys
@@ -100,6 +103,23 @@ class ExitHandlers:
                     call()
             except Exception as error:
                 on_error(error)
+
+
+def run_destructors() -> None:
+    """Those of the learner's classes, as Python does at exit. It runs no object's destructor twice."""
+    modules = {name: getattr(module, "__dict__", {}) for name, module in list(sys.modules.items())}
+    classes = {
+        kind
+        for name, names in modules.items()
+        if is_learners_module(name, names)
+        for kind in list(names.values())
+        if isinstance(kind, type)
+        and kind.__module__ == name
+        and inspect.isfunction(getattr(kind, "__del__", 0))
+    }
+    for alive in gc.get_referrers(*classes) if classes else ():
+        if type(alive) in classes:
+            ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(alive))
 
 
 class Threads:

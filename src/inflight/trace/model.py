@@ -398,6 +398,11 @@ class Stream(Record, frozen=True):
     priority: Integer = 0
     gpu: Count = 0
 
+    @property
+    def has_variable(self) -> bool:
+        """The names that we make up, such as "stream 1", all have a space."""
+        return " " not in self.name
+
 
 class Device(Record, frozen=True):
     name: str

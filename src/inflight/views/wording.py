@@ -52,7 +52,7 @@ def stream_name(trace: Trace, number: int | None) -> str:
     stream, with_gpu = trace.streams[number], trace.numbers_gpus
     if stream.kind is StreamKind.LEGACY:
         return f"GPU {stream.gpu}'s default stream" if with_gpu else "the default stream"
-    name = stream.name if " " in stream.name else f"stream `{stream.name}`"
+    name = f"stream `{stream.name}`" if stream.has_variable else stream.name
     return ("`stream`" if stream.name == "stream" else name) + f" on GPU {stream.gpu}" * with_gpu
 
 

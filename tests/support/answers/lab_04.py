@@ -182,6 +182,12 @@ def forgets_to_fill_the_source(data, process):
     return finished(cupyx.zeros_like_pinned(data), pinned(data), process)
 
 
+@wrong("04.pin_it", "unchecked", breaks="If you need other arrays, allocate them")
+def pins_the_data_in_place(data, process):
+    with cuda.pinned(data):
+        return finished(data, cupyx.empty_like_pinned(data), process)
+
+
 @wrong("04.pin_it", "too-large", breaks="each of its rows is a chunk")
 def takes_two_rows_at_a_time(data, process):
     return finished(pinned(data), pinned(data), process, chunks_of(len(data), 2))

@@ -53,11 +53,18 @@ def sets_them_after_a_harmless_call(settings):
     return runtime.cudaGetDeviceCount()[1] or 0
 
 
-@wrong("08.in_time", "late-variable", breaks="Put them into effect")
+@wrong("08.in_time", "late-variable", breaks="so that they take effect")
 def counts_first(settings):
     count = runtime.cudaGetDeviceCount()[1]
     os.environ.update(settings)
     return count
+
+
+@wrong("08.in_time", "values", breaks="Put them into `os.environ`")
+def goes_round_os_environ(settings):
+    for name, value in settings.items():
+        os.putenv(name, value)
+    return runtime.cudaGetDeviceCount()[1] or 0
 
 
 @wrong("08.in_time", "values", breaks="the number of GPUs that it then has")

@@ -98,6 +98,7 @@ class Fix(StrEnum):
     ONE_STREAM_OR_EVENT = "one-stream-or-event"
     WAIT_FOR_EVENT = "wait-for-event"
     KEEP_ALIVE = "keep-alive"
+    KEEP_STREAM = "keep-stream"
     RECORD_STREAM = "record-stream"
     OWN_PLAN = "own-plan"
     KEEP_FOR_GRAPH = "keep-for-graph"

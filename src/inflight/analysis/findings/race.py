@@ -153,7 +153,10 @@ def diagnose_race(trace: Trace, conflict: Conflict) -> Race:
         return race(cause=Cause.TENSOR_REUSE, fix=Fix.RECORD_STREAM)
     if second_access.fresh:
         is_pinned = later is None or (second.is_download and second_access.mode is Mode.WRITE)
-        return race(cause=Cause.PINNED_POOL_REUSE if is_pinned else Cause.POOL_REUSE, fix=Fix.KEEP_ALIVE)
+        if is_pinned:
+            return race(cause=Cause.PINNED_POOL_REUSE, fix=Fix.KEEP_ALIVE)
+        is_heir = _inherits_the_handle(trace, first, second, second_access)
+        return race(cause=Cause.POOL_REUSE, fix=Fix.KEEP_STREAM if is_heir else Fix.KEEP_ALIVE)
     if not certain:
         return race(cause=Cause.UNKNOWN_ELEMENTS)
     if earlier is None:
@@ -175,6 +178,18 @@ def diagnose_race(trace: Trace, conflict: Conflict) -> Race:
         return race(cause=Cause.MANAGED_MEMORY)
     in_defaults = trace.is_default(earlier) and trace.is_default(later)
     return race(cause=Cause.TWO_DEFAULT_STREAMS if in_defaults else Cause.NO_WAIT)
+
+
+def _inherits_the_handle(trace: Trace, first: Op, second: Op, reuse: Access) -> bool:
+    """Whether a block of `first`'s own stream has gone to a stream that begins after that one ends."""
+    old, new = trace.stream_of(first), trace.stream_of(second)
+    if old is None or new is None or trace.is_default(old) or trace.is_default(new):
+        return False
+    if trace.streams[old].has_variable:  # so it was not dropped
+        return False
+    olds, news = ([op for op in trace.ops if op.stream == stream] for stream in (old, new))
+    starts = [access.region.address for op in olds for access in op.accesses if access.fresh]
+    return reuse.region.address in starts and olds[-1].id < news[0].id
 
 
 def _ordering(trace: Trace, first: Op, second: Op) -> Fix:

@@ -35,7 +35,7 @@ def _loads_between(trial: Trial, start: float, end: float) -> list[Stage]:
 
 
 def _loaded(load: Stage) -> str:
-    return load.name.removeprefix("load ")
+    return load.subject
 
 
 @exercise(

@@ -20,7 +20,7 @@ from inflight.devices.cupti.activities import (
 from inflight.devices.cupti.apis import Role
 from inflight.devices.cupti.raw import Call, Parameter, Signature, address_of
 from inflight.effects import unchecked
-from inflight.effects.reach import Reach, reach
+from inflight.effects.reach import Extent, reach
 from inflight.trace.model import Access, Direction, Kind, Launch, Mode, Region, Transfer
 
 _LAUNCH = struct.Struct("<8x 3I 3I I")
@@ -76,7 +76,7 @@ def _launch_and_accesses(call: Call, signature: Signature) -> tuple[Launch, tupl
         is_exact = parameter.exact
         if is_exact and parameter.sweeps:
             is_exact = (
-                reach(parameter.sweeps, region.shape, launch, shapes | _counts(parameter, raw)) > Reach.PART
+                reach(parameter.sweeps, region.shape, launch, shapes | _counts(parameter, raw)) > Extent.PART
             )
         accesses.append(Access(region, parameter.mode, parameter.name, is_exact))
     return launch, tuple(accesses)

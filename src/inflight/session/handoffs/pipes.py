@@ -25,7 +25,7 @@ class _Written:
     unread: int  # bytes, or one message of a `multiprocessing.Pipe`
 
 
-class _Contents(deque[_Written]):
+class _PipeContents(deque[_Written]):
     pass
 
 
@@ -92,8 +92,8 @@ def _known(end: Any) -> _End | None:
     return known if known and known.inode == _inode(end) else None
 
 
-def _incoming(end: Any) -> _Contents:
-    return state(known.incoming, _Contents) if (known := _known(end)) else _Contents()
+def _incoming(end: Any) -> _PipeContents:
+    return state(known.incoming, _PipeContents) if (known := _known(end)) else _PipeContents()
 
 
 def _write(original: Original, end: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -102,7 +102,7 @@ def _write(original: Original, end: Any, /, *args: Any, **kwargs: Any) -> Any:
         return original(*args, **kwargs)
     is_message = isinstance(end, connection._ConnectionBase)
     size = 1 if is_message or not args else memoryview(args[0]).nbytes
-    state(known.outgoing, _Contents).append(written := _Written(send(), size))
+    state(known.outgoing, _PipeContents).append(written := _Written(send(), size))
     sent = 0
     try:
         result = waited(original, *args, **kwargs)[0]

@@ -192,6 +192,8 @@ FIXES = {
     Fix.WAIT_FOR_EVENT: _EVENT,
     Fix.KEEP_ALIVE: "keep a reference to the array of {first.call} until you have waited for that work, or "
     "allocate it in the stream that uses it.",
+    Fix.KEEP_STREAM: "keep each stream, in a list for example, until you have waited for its work. A new "
+    "stream can get a dropped one's handle, and with it that stream's blocks in the pool.",
     Fix.RECORD_STREAM: "if the tensor of {first.call} was made in another stream, call its `record_stream` "
     "with "
     "{first.stream}. Or keep it until you have waited for that work.",

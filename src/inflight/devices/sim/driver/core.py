@@ -250,8 +250,6 @@ class Driver:
             self.host.block(events)
             self.lifecycle.require_context()  # a wait that fails proves nothing, so the trace leaves it out
             self.host.note(Kind.SYNC, "sync", start, **fields)
-            if subject is None and not self.queues.all_tails():
-                self.queues.recycle_handles()
             self.host.after_wait()
 
     def query(self, subject: int | CudaEvent) -> bool:
@@ -367,5 +365,4 @@ class Driver:
         """Let all work finish. This is no call of the learner's, so the trace does not show it."""
         with self.host.turn():
             self.engine.finish(self.queues.all_tails())
-            self.queues.recycle_handles()
             self.engine.raise_error()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 import itertools
 from collections import deque
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ import simpy
 
 from inflight.devices.sim.driver.devices import Devices
 from inflight.devices.sim.status import CudaError, CudaStatus
+from inflight.interpreter.stream_names import forget_stream
 from inflight.learner_code import thread_key
 from inflight.trace.model import Direction, StreamKind, Transfer
 
@@ -84,24 +84,20 @@ class Queues:
         self._busy: dict[Queue, None] = {}
         self._new_handles = itertools.count(0x1000, 0x10)
         self._destroyed: list[int] = []
-        self._reusable: list[int] = []
 
     def create(self, kind: StreamKind, priority: int) -> int:
-        handle = heapq.heappop(self._reusable) if self._reusable else next(self._new_handles)
+        """As an H200's driver does, it reuses a handle even while the old stream's work still runs."""
+        handle = self._destroyed.pop() if self._destroyed else next(self._new_handles)
         self._created[handle] = Queue(handle, kind, priority, self._devices.current)
         return handle
 
     def destroy(self, handle: int) -> None:
         if self._created.pop(handle, None):
+            forget_stream(handle)
             self._destroyed.append(handle)
 
     def destroy_all(self) -> None:
         self._created.clear()
-
-    def recycle_handles(self) -> None:
-        """Make destroyed handles reusable. CuPy's pool is keyed by handle, so blocks would pile up."""
-        while self._destroyed:
-            heapq.heappush(self._reusable, self._destroyed.pop())
 
     def __contains__(self, handle: int) -> bool:
         return handle in (0, LEGACY, PER_THREAD) or handle in self._created

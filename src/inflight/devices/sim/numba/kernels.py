@@ -23,7 +23,7 @@ from inflight.devices.sim.subset import StandIn, only_defaults, refuse
 from inflight.effects.host.shared import SharedArray
 from inflight.effects.host.watched import plain
 from inflight.effects.kernels import kernel_uses
-from inflight.effects.reach import Reach, reach
+from inflight.effects.reach import Extent, reach
 from inflight.learner_code import warn_learner
 from inflight.trace.model import Access, Launch, Mode, Region
 
@@ -168,9 +168,11 @@ class CUDADispatcher(StandIn):
             if (use := uses[name]).mode is None:
                 continue
             for array in _arrays_in(value):
-                reached = reach(use.sweeps, array.shape, launch, sizes) if use.exact else Reach.PART
-                used.append((array, Access(region := Region.of(array), use.mode, name, reached > Reach.PART)))
-                unsure += [region] * (reached < Reach.ALL)
+                reached = reach(use.sweeps, array.shape, launch, sizes) if use.exact else Extent.PART
+                used.append(
+                    (array, Access(region := Region.of(array), use.mode, name, reached > Extent.PART))
+                )
+                unsure += [region] * (reached < Extent.ALL)
         return used, unsure
 
 
