@@ -150,12 +150,9 @@ def _timings(intervals: list[Interval], calls: list[HandedCall]) -> Iterator[Tim
 
 
 def _closest(result: float, timings: list[Timing]) -> list[Timing]:
-    """The timings whose mean equals `result`, with the least rounding that gives a match."""
+    """The timings whose mean can be rounded to `result`, those that need the least rounding first."""
     is_result = partial(math.isclose, result, rel_tol=1e-7)
-    for digits in _DIGITS:
-        if found := [timing for timing in timings if any(map(is_result, timing.means(digits)))]:
-            return found
-    return []
+    return [timing for digits in _DIGITS for timing in timings if any(map(is_result, timing.means(digits)))]
 
 
 def _likely_slip(result: float, timings: list[Timing], function: str) -> str:

@@ -47,7 +47,7 @@ def _results_of(bench: Bench, values: np.ndarray, *more: Any) -> Any:
     results = bench.pinned(0 * values)
     with bench.traced(bench.pinned(values), results, *more) as call:
         call()
-        return results.copy()
+        return bench.use(results)
 
 
 def _last_pieces(copies: list[Op], frame_bytes: int) -> list[Op]:

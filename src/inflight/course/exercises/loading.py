@@ -34,10 +34,6 @@ def _loads_between(trial: Trial, start: float, end: float) -> list[Stage]:
     return [load for load in trial.stages(*_LOADS) if start < load.end and load.start < end]
 
 
-def _loaded(load: Stage) -> str:
-    return load.subject
-
-
 @exercise(
     "09.handshake",
     parameters="waiter, setter, flag, seen",
@@ -82,7 +78,7 @@ def handshake(trial: Trial) -> None:
     for load in _loads_between(trial, waiter.host_end, setter.host_end):
         trial.fail(
             "load",
-            f"`{_loaded(load)}` is loaded after the waiter's launch. A load can wait for all running "
+            f"`{load.subject}` is loaded after the waiter's launch. A load can wait for all running "
             "kernels, and the waiter runs until it is answered or its time is up.",
             setter,
         )
@@ -183,8 +179,8 @@ def load_ahead(trial: Trial, *picks: int) -> None:
         values = values / 2 + amount
     trial.expect_values("`x`", x, values)
     for load in _loads_between(trial, opening.host_end, trial.trace.host_end):
-        trial.fail("load", f"{_loaded(load)} is loaded after `open_doors()`, while a request is waiting.")
-    loaded = {_loaded(load) for load in trial.stages(StageKind.FUNCTION)}
+        trial.fail("load", f"{load.subject} is loaded after `open_doors()`, while a request is waiting.")
+    loaded = {load.subject for load in trial.stages(StageKind.FUNCTION)}
     if unused := {name for name in loaded if name.startswith("add_")} - set(steps):
         trial.fail("wasteful", f"{len(unused)} kernels are loaded that are not among `steps`.")
 

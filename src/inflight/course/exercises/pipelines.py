@@ -89,7 +89,7 @@ def three_way(trial: Trial, size: int, chunk: int) -> None:
         source, result = bench.pinned(values), bench.pinned(0 * values)
         with bench.traced(source, result, _processing(bench, chunk, factor), chunk) as call:
             call()
-            return result.copy()
+            return bench.use(result)
 
     trial.expect_values("`result`", _run_pipeline(trial, experiment), factor * values)
     if size >= 3 * chunk:

@@ -139,7 +139,7 @@ def gather(trial: Trial, size: int) -> None:
             half *= factor
 
         with bench.traced(process, halves, out) as call:
-            return call(), out.copy()
+            return call(), bench.use(out)
 
     total, out = _run(trial, experiment)
     trial.expect_values("`out`", out, factor * values)

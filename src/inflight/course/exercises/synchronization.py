@@ -58,7 +58,7 @@ def read_safely(trial: Trial, size: int, where: int, largest: float) -> None:
         with bench.traced(x, out, stream) as call:
             spin(6, elsewhere, name="other work")
             make()
-            return call(), out.copy(), x
+            return call(), bench.use(out), x
 
     result, out, x = trial.run(experiment)
     trial.expect_type("The result", result, Is.NUMBER)

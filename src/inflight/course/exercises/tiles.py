@@ -41,7 +41,7 @@ def run_in_tiles(trial: Trial, size: int, *, limit: str, most: int, last_argumen
 
         with bench.traced(x, process, last_argument) as call:
             call()
-            return x.copy()
+            return bench.use(x)
 
     trial.expect_values("`x`", trial.run(experiment), factor * values)
     return Placement(trial, "x")

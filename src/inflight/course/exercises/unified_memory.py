@@ -133,7 +133,7 @@ def ping_pong(trial: Trial, rounds: int) -> None:
                 cp.add(state_view, rates_view[k], out=state_view)
 
         with bench.traced(state, rates, step) as call:
-            return call(), state.copy()
+            return call(), bench.use(state)
 
     used, state = trial.run(experiment)
     trial.each_round("step", rounds)

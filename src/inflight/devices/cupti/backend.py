@@ -8,7 +8,7 @@ import select
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from time import perf_counter_ns, sleep
@@ -61,6 +61,7 @@ class Gpu:
         self._was_detached = False
         self._tracer_error: BaseException | None = None
         self._blocks_launches = False
+        self._has_cupy = False  # imported to its end, so that no thread waits for that
         self._gpus = gpus
         self.ledger, self.memory_filler = Ledger(), MemoryFiller()
         self._read_variables()
@@ -88,8 +89,9 @@ class Gpu:
         if name == "cupy":
             cupy_hooks.install()
             graphs.install()
+            self._has_cupy = True
             if live_capture.listener and self.capture.races and self.capture.thread == thread_key():
-                self._session.enter_context(cupy_hooks.noting_handouts(self.capture))
+                self._session.enter_context(cupy_hooks.noting_handouts())
         elif name == "cupyx":
             cupy_hooks.install_pinned()
         elif name == "numba.cuda":
@@ -134,13 +136,13 @@ class Gpu:
             if "ipykernel" in sys.modules:
                 self.work(_SETTLE_MS)
             if races and "cupy" in sys.modules:
-                session.enter_context(cupy_hooks.noting_handouts(capture))
+                session.enter_context(cupy_hooks.noting_handouts())
             if races and "torch" in sys.modules:
                 session.enter_context(_torch_hooks().following_operators())
             capture.cupti_offset = cupti_session.clock_offset()
             listen()
             # Not `start`, which tells who called it.
-            in_new_thread = partial(_begin_thread, listener)
+            in_new_thread = partial(self._begin_thread, listener)
             session.enter_context(patches.wrap(threading.Thread, "_bootstrap_inner", in_new_thread))
             self._session = session.pop_all()
         live_capture.listener = listener
@@ -165,6 +167,15 @@ class Gpu:
         if self._was_detached and (listener := live_capture.listener):
             self._attach(listener)()
             listener.startup.carry_on()
+
+    def _begin_thread(
+        self, listener: Listener, original: Callable[..., None], thread: threading.Thread
+    ) -> None:
+        if thread.name != frame_sampler.THREAD:
+            listener.startup.stand_aside()
+        # CuPy's memory hooks belong to a thread.
+        with cupy_hooks.noting_handouts() if self._has_cupy and self.capture.races else nullcontext():
+            original(thread)
 
     def _warm_up(self) -> None:
         """Pay for CUPTI's first record now, so that its milliseconds are not charged to the learner."""
@@ -228,8 +239,7 @@ class Gpu:
             call.section = section
 
     def handed_out(self, address: int) -> None:
-        if listener := live_capture.listener:
-            listener.capture.handouts.append((live_capture.position(), address))
+        live_capture.handed_out(address)
 
     def has_news(self) -> bool:
         return live_capture.has_news()
@@ -273,12 +283,6 @@ class Gpu:
 
     def between_cells(self) -> None:
         """Nothing to do: a real GPU goes on working between cells."""
-
-
-def _begin_thread(listener: Listener, original: Callable[..., None], thread: threading.Thread) -> None:
-    if thread.name != frame_sampler.THREAD:
-        listener.startup.stand_aside()
-    original(thread)
 
 
 def _interrupt_soon() -> None:

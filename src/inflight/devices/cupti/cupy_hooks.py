@@ -9,7 +9,6 @@ from typing import Any
 
 from inflight.devices.cupti import declared_calls, live_capture, raw_launches
 from inflight.devices.cupti.cupy_kernels import read_signature, short_name, signatures
-from inflight.devices.cupti.raw import Capture
 from inflight.effects.host.pinned import register_unwatched
 from inflight.effects.modules import module_name
 from inflight.interpreter import patches
@@ -38,7 +37,7 @@ def install_pinned() -> None:
         patches.wrap(cupyx, name, live_capture.watch_result)
 
 
-def noting_handouts(capture: Capture) -> Any:
+def noting_handouts() -> Any:
     """In this context, the blocks that CuPy's pool gives to this thread are recorded."""
     from cupy.cuda import MemoryHook
 
@@ -46,7 +45,7 @@ def noting_handouts(capture: Capture) -> Any:
         name = "inflight"
 
         def malloc_postprocess(self, **block: Any) -> None:
-            capture.handouts.append((len(capture.calls), block["mem_ptr"]))
+            live_capture.handed_out(block["mem_ptr"])
 
     return Handouts()
 

@@ -88,6 +88,11 @@ def attach(launch: Call, accesses: tuple[Access, ...]) -> None:
     note_watched(launch, (access.region.address for access in accesses))
 
 
+def handed_out(address: int) -> None:
+    if active := listener:
+        active.capture.handouts.append((len(active.capture.calls), address))
+
+
 def held(low: int, high: int, stream: int) -> None:
     """See `Journal.held`. The garbage collector may call this at any moment."""
     if active := listener:
