@@ -340,6 +340,11 @@ class Stage(Record, frozen=True):
     late: bool = False  # a fork or a variable that came after its deadline
     subject: str = ""  # the kernel or module that is loaded
 
+    @property
+    def variable(self) -> str:
+        """The name of the variable that it sets."""
+        return self.name.partition("=")[0]
+
 
 class MemoryUse(Record, frozen=True):
     """Device memory in use from `time` on."""

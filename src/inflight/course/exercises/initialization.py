@@ -62,7 +62,7 @@ def _expect_nothing_late(trial: Trial, kind: StageKind, reason: str, why: str) -
     for stage in trial.stages(kind) if trial.evidence.trace else ():
         if stage.late:
             line = f"\n    line {stage.source.line}: {stage.source.text}" if stage.source else ""
-            trial.fail(reason, why.format(stage.name.partition("=")[0]) + line)
+            trial.fail(reason, why.format(stage.variable) + line)
 
 
 @exercise(

@@ -135,7 +135,7 @@ def _words(trace: Trace, found: Diagnosis) -> dict[str, Any]:
             words["on"] = f"On line {step.source.line}" if step.source else "Outside your code"
             words["when"] = f"on line {deadline.source.line}" if deadline and deadline.source else "earlier"
             words["passed"] = "the driver has started" if by_driver else "the context was created"
-            words["variable"] = step.name.partition("=")[0]
+            words["variable"] = step.variable
         case MisleadingTiming(reading, _, Op() as work):
             is_elsewhere = (gpu := trace.gpu_of(work)) != trace.gpu_of(reading)
             words["every_gpu"] = " every GPU" * several
