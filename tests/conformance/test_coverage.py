@@ -59,16 +59,23 @@ def test_the_elements_that_a_kernel_touches_decide(launch, used, spared):
     assert [beside_a_fill(launch, part).verdict.outcome for part in (used, spared)] == ["race", "clean"]
 
 
-def test_two_streams_that_draw_random_numbers_are_a_stated_blind_spot():
-    def draw(streams):
+@pytest.mark.parametrize(
+    ("spot", "call"),
+    [
+        ("random-state", lambda: cp.random.random(64)),
+        ("library-scratch", lambda: cp.ones((8, 8)) @ cp.ones((8, 8))),
+    ],
+)
+def test_a_librarys_own_memory_is_a_stated_blind_spot_between_two_streams(spot, call):
+    def use(streams):
         for stream in streams:
             with stream:
-                cp.random.random(64)
+                call()
             stream.synchronize()
 
     streams = independent_streams()
-    spots = [traced(lambda n=n: draw(streams[:n])).verdict.blind_spots for n in (1, 2)]
-    assert ["random-state" in found for found in spots] == [False, True]
+    spots = [traced(lambda n=n: use(streams[:n])).verdict.blind_spots for n in (1, 2)]
+    assert [spot in found for found in spots] == [False, True]
 
 
 def test_so_are_a_graph_from_before_the_recording_and_a_shared_lock():

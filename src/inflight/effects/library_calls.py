@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any
 
-from inflight.trace.model import WORK_AREA, Access, Mode, Region
+from inflight.trace.model import CUBLAS, CUFFT, CURAND, CUSOLVER, CUSPARSE, WORK_AREA, Access, Mode, Region
 
-CUBLAS, CUFFT, CURAND, CUSOLVER, CUSPARSE = "cuBLAS", "cuFFT", "cuRAND", "cuSOLVER", "cuSPARSE"
 _NESTS = (list, tuple, dict)
 
 

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, structs
 from inflight.errors import TraceError
 
 MAX_OPS = 250_000
+CUBLAS, CUFFT, CURAND, CUSOLVER, CUSPARSE = "cuBLAS", "cuFFT", "cuRAND", "cuSOLVER", "cuSPARSE"
 PYTORCH = "PyTorch"
 WORK_AREA = "work area"  # the name of an access to the memory that an FFT's plan owns
 HOST = -1  # as a place for pages, beside the GPUs' numbers

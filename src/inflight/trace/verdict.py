@@ -7,7 +7,20 @@ from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
 
-from inflight.trace.model import WORK, Direction, FindingKind, Gap, Kind, Record, Trace, Unseen
+from inflight.trace.model import (
+    CUBLAS,
+    CUFFT,
+    CUSOLVER,
+    CUSPARSE,
+    WORK,
+    Direction,
+    FindingKind,
+    Gap,
+    Kind,
+    Record,
+    Trace,
+    Unseen,
+)
 
 _DRAWS = re.compile("rand|generator", re.IGNORECASE)  # in the names of the kernels that make random numbers
 
@@ -27,6 +40,7 @@ class BlindSpot(StrEnum):
     FOREIGN_HOST_CODE = "foreign-host-code"
     BETWEEN_PROCESSES = "between-processes"
     RANDOM_STATE = "random-state"
+    LIBRARY_SCRATCH = "library-scratch"
     OTHER_LOCK_ORDERS = "other-lock-orders"
     EARLIER_GRAPHS = "earlier-graphs"
 
@@ -88,6 +102,8 @@ def _blind_spots(trace: Trace) -> Iterator[BlindSpot]:
         yield BlindSpot.WITHIN_KERNELS
     if len({op.stream for op in trace.ops if op.kind is Kind.KERNEL and _DRAWS.search(op.name)}) > 1:
         yield BlindSpot.RANDOM_STATE
+    if len({op.stream for op in trace.ops if op.name in (CUBLAS, CUFFT, CUSOLVER, CUSPARSE)}) > 1:
+        yield BlindSpot.LIBRARY_SCRATCH
     if len({op.thread for op in trace.ops if op.kind is Kind.HOST_ACCESS and op.parent is None}) > 1:
         yield BlindSpot.BETWEEN_HOST_THREADS
     if len({op.thread for op in trace.ops if op.lock is not None}) > 1:

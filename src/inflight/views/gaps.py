@@ -54,6 +54,7 @@ BLIND_SPOTS = {
     BlindSpot.BETWEEN_PROCESSES: "races between processes, on memory that they share",
     BlindSpot.OTHER_LOCK_ORDERS: "races that need the threads to win a lock in another order",
     BlindSpot.EARLIER_GRAPHS: "a graph's memory that a pool gave to another array before this recording",
+    BlindSpot.LIBRARY_SCRATCH: "races on the scratch memory of a library that two streams call",
     BlindSpot.RANDOM_STATE: "races between two streams that draw from one random generator",
 }
 

@@ -22,7 +22,8 @@ from inflight.devices.sim.engine.kernel_time import (
 )
 from inflight.devices.sim.engine.paging.blocks import LINE_BYTES
 from inflight.devices.sim.library_kernels import FEW_KEYS, THREADS, Cost, kernels_us, product_cost, rough_cost
-from inflight.effects.library_calls import CUBLAS, CURAND, CUSOLVER, LibraryCall
+from inflight.effects.library_calls import LibraryCall
+from inflight.trace.model import CUBLAS, CURAND, CUSOLVER
 
 _PLAIN_THREADS = 512
 # By a call's last name: the host's time, and the elementwise kernels that take the GPU as long.

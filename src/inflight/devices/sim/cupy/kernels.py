@@ -15,8 +15,9 @@ from inflight.devices.sim.driver.core import driver
 from inflight.devices.sim.driver.loading import Module
 from inflight.devices.sim.engine.simulation import Effect
 from inflight.devices.sim.library_kernels import Cost
-from inflight.effects.library_calls import CUBLAS, LibraryCall, effects_of, leaves
+from inflight.effects.library_calls import LibraryCall, effects_of, leaves
 from inflight.learner_code import warn_learner
+from inflight.trace.model import CUBLAS
 
 _loaded: set[Hashable] = set()
 
