@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ class ArrayFinder:
     def search(self, scopes: Iterable[Scope]) -> None:
         """An array keeps the first name that is found for it."""
         for scope in scopes:
-            for name, array in expressions([scope], lambda kind: kind in _PLAIN or _is_array(kind)):
+            for name, array in expressions([scope], _is_array_or_plain):
                 if id(array) not in self._alive:
                     self._add(name, array)
 
@@ -77,6 +78,11 @@ class ArrayFinder:
             self.found.append(named)
             if isinstance(array, np.ndarray):
                 self._on_host.append(named)
+
+
+@lru_cache(maxsize=1024)  # it is asked in mid-recording, of every variable near a line
+def _is_array_or_plain(kind: type) -> bool:
+    return kind in _PLAIN or _is_array(kind)
 
 
 def _is_array(kind: type) -> bool:
