@@ -10,7 +10,7 @@
         exit(1); \
     }
 
-const int N = 1 << 25, STREAMS = 4;
+const int N = 1 << 26, STREAMS = 4;
 
 __global__ void twice(float *x, int size) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -43,22 +43,34 @@ def claim_explore(cell):
     first = cell.explorer.recording
     last_upload = max(work(first, "upload"), key=lambda op: op.start)
     assert why_late(first)[last_upload.id] is Hold.COPY_ENGINE
-    one, four, many = (span(moved(cell, chunks=chunks)) for chunks in (1, 4, 256))
+    one, four, many = (span(moved(cell, chunks=chunks)) for chunks in (1, 4, 512))
     assert four < one
     assert four < many
     assert "pageable-copy" in kinds(moved(cell, chunks=4, pinned=False))
-    assert moved(cell, pinned=True, kernel_ms=0.1).overlap.stage in ("uploads", "downloads")
-    long = moved(cell, kernel_ms=12.0)
-    assert (long.overlap.stage, long.overlap.bound > 11.9) == ("kernels", True)
+    assert moved(cell, pinned=True, kernel_ms=0.2).overlap.stage in ("uploads", "downloads")
+    long = moved(cell, kernel_ms=24.0)
+    assert (long.overlap.stage, long.overlap.bound > 23.8) == ("kernels", True)
 
 
 def claim_stage_by_stage(cell):
-    assert cell.recording.duration > cell.variables["piped"].duration
+    last_kernel = max(op.end for op in work(cell.recording, "compute"))
+    assert sum(download.end > last_kernel for download in work(cell.recording, "download")) >= 4
     first_kernel = min(op.start for op in work(cell.recording, "compute"))
     assert sum(upload.end <= first_kernel + 0.01 for upload in work(cell.recording, "upload")) >= 4
     first = min(work(cell.recording, "multiply"), key=lambda op: op.start)
     holds = [Hold.STREAM] if cell.recording.device.simulated else [Hold.STREAM, Hold.LAUNCH]
     assert why_late(cell.recording)[first.id] in holds
+
+
+def claim_chunk_by_chunk(cell):
+    by_stage, by_chunk = cell.variables["by_stage"], cell.variables["by_chunk"]
+    assert is_clean(by_stage) and is_clean(by_chunk)
+    assert by_chunk.duration < by_stage.duration
+    first_kernel = min(work(by_chunk, "multiply"), key=lambda op: op.start)
+    uploads = [op for op in work(by_chunk, "upload") if op.stream == first_kernel.stream]
+    assert sum(upload.end <= first_kernel.start for upload in uploads) == 1
+    last_kernel = max(op.end for op in work(by_chunk, "compute"))
+    assert sum(download.end > last_kernel for download in work(by_chunk, "download")) <= 2
 
 
 def claim_refilled(cell):
