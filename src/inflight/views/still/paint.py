@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, cast
 
@@ -74,15 +72,7 @@ def render(sheet: Sheet, kind: str) -> bytes:
 def is_rendered(content: bytes) -> bool:
     """Whether `render` made this file."""
     marks = f"tEXtSoftware\0{_CREATOR}", f"<dc:title>{_CREATOR}</dc:title>", f"/Creator ({_CREATOR})"
-    return any(mark.encode() in content for mark in marks) or _is_unmarked_png(content)
-
-
-def _is_unmarked_png(content: bytes) -> bool:
-    """Recognize our older, unmarked PNGs: one data chunk at level 3, whose top row has the Up filter."""
-    is_one_chunk = content[33:43] == (len(content) - 57).to_bytes(4, signed=True) + b"IDAT\x78\x5e"
-    with suppress(zlib.error):
-        return is_one_chunk and zlib.decompressobj().decompress(content[41:], 1) == b"\x02"
-    return False
+    return any(mark.encode() in content for mark in marks)
 
 
 def _patch(pen: Pen, shapes: list[Sequence[Point]]) -> Any:
