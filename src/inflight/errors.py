@@ -1,6 +1,10 @@
 """The errors that In Flight raises. Each message stands alone, so notebooks show it without a traceback."""
 
+import difflib
 import textwrap
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from inflight.learner_code import describe_error
 
@@ -16,9 +20,43 @@ class InflightError(Exception):
         # IPython shows these lines in place of a traceback.
         return (describe_error(self) if self.shows_line else str(self)).splitlines()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unpickling would otherwise pass the message to an `__init__` that takes fields.
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
+
+@contextmanager
+def introduced_by(sentence: str) -> Iterator[None]:
+    """Put `sentence` before the message of an error of ours, which keeps its class and its fields."""
+    try:
+        yield
+    except InflightError as error:
+        error.args = (f"{sentence} {error}",)
+        raise
+
+
+class UnknownNameError(InflightError):
+    """A lab, an exercise or the like is asked for by a name that none has."""
+
+    def __init__(self, kind: str, given: str, known: Collection[str]) -> None:
+        self.kind, self.given, self.known = kind, given, list(known)
+        self.nearest = next(iter(difflib.get_close_matches(given, known, n=1)), None)
+        advice = (
+            f"Did you mean {self.nearest!r}?" if self.nearest else f"The {kind}s are: {', '.join(known)}."
+        )
+        super().__init__(f"There is no {kind} {given!r}. {advice}")
+
 
 class SetupError(InflightError):
     """The device that was asked for cannot be used."""
+
+
+class NoGpuError(SetupError):
+    """`asker`, such as an option or a command, needs a real GPU, and there is none for this `reason`."""
+
+    def __init__(self, asker: str, reason: str, remedy: str) -> None:
+        self.asker, self.reason = asker, reason
+        super().__init__(f"{asker} asks for a real GPU, but {reason}. {remedy}".rstrip())
 
 
 class ManagedMemoryError(InflightError):
@@ -27,6 +65,14 @@ class ManagedMemoryError(InflightError):
 
 class TraceError(InflightError):
     """A trace cannot be recorded, read or written."""
+
+
+class FileError(TraceError):
+    """A file cannot be used. `errno` gives the cause as the system would, also where we refuse."""
+
+    def __init__(self, action: str, path: object, errno: int | None, cause: str) -> None:
+        self.path, self.errno = path, errno
+        super().__init__(f"Cannot {action} {path}: {cause}.")
 
 
 class DeviceFaultError(TraceError):

@@ -1,5 +1,6 @@
 """`inflight conformance`, as far as the simulator can show it."""
 
+import errno
 import getpass
 import json
 import platform
@@ -8,10 +9,10 @@ from pathlib import Path
 
 import pytest
 from support.processes import ROOT, python, script
+from support.refusals import file_refused
 
 from inflight.calibration.conformance import command, harnesses
 from inflight.calibration.conformance.report import anonymous
-from inflight.errors import InflightError
 
 pytestmark = pytest.mark.sim
 MADE_UP = """
@@ -76,17 +77,19 @@ def test_a_failures_text_names_nobody(text, monkeypatch):
     assert not [word for word in ("ann", "lee", "cret", "project", "example", "5ec2") if word in kept.lower()]
 
 
-@pytest.mark.parametrize("name", ["mine.json", "mine.py"])
-def test_a_file_of_the_users_is_left_alone(name, tmp_path):
+@pytest.mark.parametrize(("name", "code"), [("mine.json", errno.EEXIST), ("mine.py", errno.EINVAL)])
+def test_a_file_of_the_users_is_left_alone(name, code, tmp_path):
     (mine := tmp_path / name).write_bytes(b'{"format": 1}')
-    with pytest.raises(InflightError, match="Cannot save"):
+    with file_refused(code, mine):
         command.conformance(ROOT / "tests", mine, "", 60, simulate=True)
     assert mine.read_bytes() == b'{"format": 1}'
 
 
 def test_without_a_gpu_there_is_no_report(tmp_path):
     result = python("-m", "inflight", "conformance", cwd=tmp_path)
-    assert result.returncode == 2 and "real GPU" in result.stderr and not any(tmp_path.iterdir())
+    assert (
+        result.returncode == 2 and "`inflight conformance`" in result.stderr and not any(tmp_path.iterdir())
+    )
 
 
 def test_the_wheel_is_given_each_file_with_such_tests():

@@ -153,5 +153,5 @@ def test_one_disturbed_run_and_the_warm_up_do_not_count():
 
 def test_a_crowded_card_is_refused(monkeypatch):
     monkeypatch.setattr(experiments.runtime, "memGetInfo", lambda: (300 << 20, 4 << 30))
-    with pytest.raises(SetupError, match="needs 1024 MiB of the GPU's memory, and 300 MiB are free"):
+    with pytest.raises(SetupError, match=r"1024 MiB.*300 MiB"):
         experiments.measure(Stopwatch(), print)

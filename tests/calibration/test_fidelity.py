@@ -49,7 +49,7 @@ def test_saved_times_are_compared_later_and_a_missing_one_is_a_miss(fidelity, mo
     monkeypatch.setattr(fidelity, "simulated_durations", lambda *_: [2.1] * 3)
     assert fidelity.compare(tmp_path, fidelity.SHIPPED) == 1
     shown = capsys.readouterr().out
-    assert "Measured on a card" in shown
+    assert "a card" in shown
     assert (shown.count("| 2.000 | 2.100 | +5.0% |"), shown.count("| failed | 2.100 |")) == (2, 1)
 
 

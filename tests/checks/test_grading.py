@@ -2,8 +2,10 @@ import sys
 
 import cupy as cp
 import pytest
+from support.refusals import refused
 
 import inflight
+from inflight.errors import UnknownNameError
 
 ID = "01.fewer_launches"
 
@@ -43,8 +45,8 @@ def test_an_error_names_the_learners_line_and_no_frame_of_ours():
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        (None, "without calling it"),
-        (lambda table: None, "a function of (table, weights)"),
+        (None, "None"),
+        (lambda table: None, "(table, weights)"),
         (lambda table, weights: sys.exit(), "SystemExit"),
     ],
 )
@@ -53,9 +55,9 @@ def test_a_misshapen_answer_gets_a_clear_failure(answer, message):
 
 
 def test_a_mistyped_id_gets_a_suggestion():
-    with pytest.raises(inflight.InflightError, match=r"Did you mean '01\.fewer_launches'"):
+    with refused(UnknownNameError, "01.fewer_lanches", ID, nearest=ID):
         inflight.hint("01.fewer_lanches")
-    with pytest.raises(inflight.InflightError, match="id comes first"):
+    with refused(inflight.InflightError, "inflight.check('"):
         inflight.check(print, ID)
 
 

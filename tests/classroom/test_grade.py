@@ -44,7 +44,8 @@ def test_a_class_gets_its_grades_after_a_kill_and_again_without_running_anything
         while not list(tmp_path.glob("out/.inflight/*.json")):
             assert first.poll() is None
             time.sleep(0.05)
-        assert "Another `inflight grade`" in python(*command(tmp_path)).stderr or first.poll() == 0
+        second = python(*command(tmp_path))
+        assert (second.returncode == 2 and "`inflight grade`" in second.stderr) or first.poll() == 0
         first.kill()
     kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/.inflight/*.json")}
 
@@ -155,7 +156,7 @@ def test_duplicates_strays_and_a_missing_sandbox_are_reported(tmp_path):
     (folder / "cut.ipynb").write_text('{"cells": [')
     (folder / "notes.ipynb").write_text('{"cells": []}')
     result = python(*command(tmp_path), PATH="")
-    assert "without a sandbox" in result.stderr
+    assert "bwrap" in result.stderr
     assert [row["status"] for row in rows(tmp_path)] == better.expected
     assert sorted(row["kind"] for row in rows(tmp_path, "problems.csv")) == [
         "as-published",
@@ -176,18 +177,18 @@ def test_an_interruption_leaves_no_process_and_says_how_to_go_on(tmp_path):
             time.sleep(0.05)
         family = psutil.Process(grader.pid).children(recursive=True)
         grader.send_signal(signal.SIGINT)
-        assert "resumes from here" in grader.communicate()[1]
+        assert "resumes" in grader.communicate()[1] and grader.returncode == 130
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(family, 3)[1])
     assert not (tmp_path / "out" / "grades.csv").exists()
 
 
 @pytest.mark.parametrize(
-    ("options", "says"),
-    [(["--lab", "99"], "There is no lab '99'"), (["--gpu"], "asks for a real GPU"), ([], "There is no ")],
+    ("options", "named"),
+    [(["--lab", "99"], "'99'"), (["--gpu"], "--gpu"), ([], "class:")],
 )
-def test_bad_input_is_refused_at_once(tmp_path, options, says):
+def test_bad_input_is_refused_at_once(tmp_path, options, named):
     if options:
         Submission(LAB).save(tmp_path / "class")
     result = python(*command(tmp_path, *options), CUDA_VISIBLE_DEVICES="")
-    assert (result.returncode, says in result.stderr) == (2, True), result.stderr
+    assert (result.returncode, named in result.stderr) == (2, True), result.stderr
     assert not (tmp_path / "out").exists()

@@ -1,5 +1,6 @@
 """The bundle, and its entry point on this computer. setup.sh needs the network, and is only parsed."""
 
+import errno
 import io
 import json
 import shlex
@@ -14,13 +15,13 @@ from contextlib import suppress
 import psutil
 import pytest
 from support.processes import ROOT, clean_environment
+from support.refusals import file_refused
 from support.submissions import COURSE
 
 from inflight.classroom.gradescope import __main__ as entry
 from inflight.classroom.gradescope.bundle import Bundle, write_bundle
 from inflight.classroom.scheme import Scheme
 from inflight.cli.instructor import gradescope
-from inflight.errors import InflightError
 
 pytestmark = [pytest.mark.sim, pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")]
 LAB = "05_events"
@@ -87,7 +88,7 @@ def test_a_bundle_installs_the_extras_of_its_labs_and_no_others(bundle, tmp_path
 
 
 def test_the_bundle_overwrites_no_notebook(tmp_path):
-    with pytest.raises(InflightError, match=r"must end in \.zip"):
+    with file_refused(errno.EINVAL, "lab.ipynb", ".zip"):
         write_bundle(Scheme(COURSE), Bundle((LAB,), 10, 768), tmp_path / "lab.ipynb")
 
 
@@ -118,7 +119,11 @@ def test_a_broken_installation_still_leaves_valid_results(root):
         (None, b"", f"Upload {LAB}.ipynb"),
         ("notes.txt", b"hello", "notes.txt"),
         (f"{LAB}.ipynb", b"\x00\xff not a notebook", f"\n{LAB}.ipynb: "),
-        (f"{LAB}.ipynb", (ROOT / "solutions/03_streams.ipynb").read_bytes(), "a different lab"),
+        (
+            f"{LAB}.ipynb",
+            (ROOT / "solutions/03_streams.ipynb").read_bytes(),
+            entry._FOR_THE_STUDENT["other-lab"],
+        ),
         (f"{LAB}.ipynb", (ROOT / f"labs/{LAB}.ipynb").read_bytes(), "no submission"),
     ],
     ids=["nothing", "no notebook", "unreadable", "wrong lab", "untouched"],
@@ -142,14 +147,15 @@ def test_results_are_in_place_before_grading_and_grading_stops_before_the_timeou
     monkeypatch.setattr(entry, "_SPARE_SECONDS", 599.5)
     entry.main(COURSE, root)
     assert [results["score"] for results in early] == [0]
-    assert "ran out of time" in results_in(root)["output"]
+    results = results_in(root)
+    assert results["output"] and {test["output"] for test in results["tests"]} == {entry._OUT_OF_TIME}
 
 
 def test_a_failing_grader_gives_zeros_and_says_so(root, monkeypatch):
     shutil.copy(ROOT / f"labs/{LAB}.ipynb", root / "submission")
     monkeypatch.setattr(entry.batch, "grade", lambda *_: 1 / 0)
     entry.main(COURSE, root)
-    assert "Tell your instructor" in results_in(root)["tests"][0]["output"]
+    assert "ZeroDivisionError" in results_in(root)["tests"][0]["output"]
 
 
 @pytest.mark.parametrize("name", COURSE.labs)
@@ -166,6 +172,6 @@ def test_a_bundle_replaces_only_a_bundle(tmp_path, bundle):
     with zipfile.ZipFile(out, "a") as archive:
         archive.writestr("mine.txt", "")
     before = out.read_bytes()
-    with pytest.raises(InflightError, match="no earlier output"):
+    with file_refused(errno.EEXIST, out):
         gradescope(["3"], out)
     assert out.read_bytes() == before != bundle.fp.getvalue()

@@ -1,11 +1,13 @@
 """Every layout gives the right students, and nothing is left out in silence."""
 
+import errno
 import io
 import stat
 import tracemalloc
 import zipfile
 
 import pytest
+from support.refusals import file_refused, refused
 from support.submissions import COURSE
 
 from inflight.classroom.intake import unpacking
@@ -215,7 +217,7 @@ def test_one_notebook(read, tmp_path):
 def test_the_output_folder_is_no_student(read, tmp_path):
     folder = write(tmp_path / "class", {"one/a.ipynb": "a", "runs/1/b.ipynb": ""})
     assert read(folder, folder / "runs" / "1") == ([("one", "a")], [])
-    with pytest.raises(InflightError, match="folder of their own"):
+    with refused(InflightError, f"--out {folder / 'grades'}"):
         read(folder, folder)
 
 
@@ -253,8 +255,8 @@ def test_a_bad_entry_costs_only_itself(read, monkeypatch, damage):
 
 def test_the_real_bytes_count(tmp_path, monkeypatch):
     monkeypatch.setattr(unpacking, "NOTEBOOK_BYTES", 10)
-    with pytest.raises(unpacking.Refused, match="limit of 10 B"):
-        unpacking.Scratch(tmp_path).copy(Entry(("a.ipynb",), "", lambda: io.BytesIO(bytes(11)), 1), "one")
+    with refused(unpacking.Refused, "10 B", kind="too-large"):
+        unpacking.Unpacker(tmp_path).copy(Entry(("a.ipynb",), "", lambda: io.BytesIO(bytes(11)), 1), "one")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -270,7 +272,7 @@ def test_one_students_excess_costs_nobody_else(read, monkeypatch, limit, value):
 @pytest.mark.parametrize("limit", ["CLASS_BYTES", "CLASS_ENTRIES"])
 def test_too_large_a_class_is_refused_whole(read, monkeypatch, limit):
     monkeypatch.setattr(unpacking, limit, 1)
-    with pytest.raises(InflightError, match="Grade in parts"):
+    with pytest.raises(unpacking.ClassTooLarge):
         read(zipped({"one.ipynb": "a", "two.ipynb": "b"}))
 
 
@@ -283,10 +285,11 @@ def test_no_file_is_held_in_memory(tmp_path):
     assert peak < 3 << 20
 
 
-@pytest.mark.parametrize(
-    ("name", "complaint"), [("none", "no such file"), ("a.txt", "not a notebook"), ("a.zip", "read as a zip")]
-)
-def test_a_bad_path(read, tmp_path, name, complaint):
+def test_a_bad_path(read, tmp_path):
     write(tmp_path, {"a.txt": "text", "a.zip": zipped({"one.ipynb": ""})[:-30]})
-    with pytest.raises(InflightError, match=complaint):
-        read(tmp_path / name)
+    for name, code in ("none", errno.ENOENT), ("a.txt", errno.EINVAL):
+        with file_refused(code, tmp_path / name):
+            read(tmp_path / name)
+    with pytest.raises(InflightError, match=r"a\.zip") as caught:
+        read(tmp_path / "a.zip")
+    assert caught.value.__cause__.kind == "unreadable"

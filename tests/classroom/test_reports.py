@@ -55,7 +55,7 @@ def test_the_tables(tmp_path):
         ["Thrée, Student", "03_streams", TASKS[1].exercise, "0", "1", "failed"],
     ]
     assert [row[0] for row in rows(tmp_path / "problems.csv")] == ["kind", "late", "skipped"]
-    assert "1 of 4 exercises passed" in said and "1 late, 1 skipped" in said
+    assert re.findall(r"\d+", said.splitlines()[0]) == ["1", "1", "1", "4"] and "1 late, 1 skipped" in said
 
 
 def test_feedback_has_the_first_hint_and_nobody_else(tmp_path):

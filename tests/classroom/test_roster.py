@@ -1,14 +1,17 @@
 """A roster comes back with its grade cells filled, and every other byte as it was."""
 
+import errno
 import tempfile
 from pathlib import Path
 
 import pytest
 from support.records import CANVAS, EXPORT, GERMAN, MOODLE, Course, graded
+from support.refusals import file_refused, refused
 from support.submissions import COURSE
 
 from inflight.classroom.reports.update import require_usable
-from inflight.classroom.rosters.roster import read_roster
+from inflight.classroom.rosters.roster import NotARoster, read_roster
+from inflight.classroom.rosters.sheet import NotText
 from inflight.classroom.scheme import Scheme
 from inflight.errors import InflightError
 
@@ -60,9 +63,9 @@ def test_a_code_page_is_never_guessed(fill, tmp_path):
     text = CANVAS.replace("Two, Student", "王, 小明")
     assert fill(text, graded("王小明", 4), encoding="gbk") == (text.replace("5.00,,,", "5.00,10,,"), [])
     (path := tmp_path / "r.csv").write_text(text, encoding="gbk")
-    with pytest.raises(InflightError, match=r"Line 5 is not text in UTF-8.*--encoding"):
+    with refused(NotText, path, "Line 5 ", "UTF-8", "--encoding"):
         read_roster(COURSE, path, None)
-    with pytest.raises(InflightError, match="no encoding 'chinese-ish'"):
+    with refused(NotText, path, "'chinese-ish'"):
         read_roster(COURSE, path, None, "chinese-ish")
 
 
@@ -215,33 +218,39 @@ def test_moodles_general_export_has_no_maximum(fill):
 
 
 @pytest.mark.parametrize(
-    ("text", "column", "complaint"),
+    ("text", "column", "error", "named"),
     [
-        ("", None, "not a Canvas gradebook"),
-        ("name,score\nStudent One,1\n", None, "not a Canvas gradebook"),
-        ("PK\3\4", None, "workbook"),
-        (CANVAS.splitlines()[0], None, "no students"),
-        (MOODLE.splitlines()[0], None, "no students"),
+        ("", None, NotARoster, "Canvas.*Moodle"),
+        ("name,score\nStudent One,1\n", None, NotARoster, "Canvas.*Moodle"),
+        ("PK\3\4", None, NotARoster, "workbook"),
+        (CANVAS.splitlines()[0], None, NotARoster, "students"),
+        (MOODLE.splitlines()[0], None, NotARoster, "students"),
         (
             CANVAS.replace("Lab 0", "Essay "),
             None,
+            InflightError,
             r"--column: 'Quiz 1 \(70\)', 'Essay 3 \(77\)', 'Essay 4 \(78\)'\.",
         ),
-        (CANVAS.replace("Lab 03", "Pre-Lab 3 Quiz").replace("Lab 04", "Streams homework"), None, "--column"),
-        (CANVAS, "Final Score", "no assignment 'Final Score'. It has: 'Quiz 1"),
-        (CANVAS, "lab", "fits several"),
-        (CANVAS.replace("10.00", "ten"), None, "'ten', which is not a number"),
-        (CANVAS.replace("10.00", "1.000"), None, "two ways"),
-        (MOODLE.replace("Maximum Grade", "Scale"), None, "on a scale"),
+        (
+            CANVAS.replace("Lab 03", "Pre-Lab 3 Quiz").replace("Lab 04", "Streams homework"),
+            None,
+            InflightError,
+            "--column",
+        ),
+        (CANVAS, "Final Score", InflightError, "'Final Score'.*'Quiz 1"),
+        (CANVAS, "lab", InflightError, "'lab'[^']*'Lab 03[^']*', 'Lab 04"),
+        (CANVAS.replace("10.00", "ten"), None, InflightError, "'Lab 03.*'ten'"),
+        (CANVAS.replace("10.00", "1.000"), None, InflightError, r"'Lab 03.*'1\.000'"),
+        (MOODLE.replace("Maximum Grade", "Scale"), None, InflightError, "Point"),
     ],
     ids=range(12),
 )
-def test_a_roster_that_cannot_be_used_is_refused_when_read(tmp_path, text, column, complaint):
+def test_a_roster_that_cannot_be_used_is_refused_when_read(tmp_path, text, column, error, named):
     (path := tmp_path / "r.csv").write_text(text, encoding="utf-8")
-    with pytest.raises(InflightError, match=complaint):
+    with pytest.raises(error, match=rf"r\.csv.*{named}"):
         require_usable(Scheme(COURSE), tmp_path / "out", read_roster(COURSE, path, column))
 
 
 def test_a_missing_roster(tmp_path):
-    with pytest.raises(InflightError, match="no such file"):
+    with file_refused(errno.ENOENT, "r.csv"):
         read_roster(COURSE, tmp_path / "r.csv", None)

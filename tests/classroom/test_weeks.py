@@ -123,11 +123,11 @@ def test_grades_csv_as_a_spreadsheet_saves_it(course):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        (FAILED, "03.urgent_first,half,1,failed", "line 5 is 'half'"),
-        (FAILED, "03.urgent_first,0,1,passed", "Line 5 says passed"),
-        (FAILED, "03.urgent_first,0,2,failed", "line 5 must stay 1"),
+        (FAILED, "03.urgent_first,half,1,failed", "line 5 .*'half'"),
+        (FAILED, "03.urgent_first,0,1,passed", "Line 5 .*passed"),
+        (FAILED, "03.urgent_first,0,2,failed", r"max_score.* 5 .* 1\b"),
         (FAILED, "03.overlap_jobs,0,1,failed", "Lines 2 and 5"),
-        (ONE, "Onne, Student", "Put the name back"),
+        (ONE, "Onne, Student", f"'Onne, Student'.*'{ONE}'"),
     ],
 )
 def test_an_unclear_edit_stops_the_run_and_changes_nothing(course, old, new, complaint):

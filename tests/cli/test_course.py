@@ -111,7 +111,7 @@ def test_the_card_is_asked_with_nothing_installed(monkeypatch, tmp_path_factory,
     for name, value in mock_driver(tmp_path_factory, capability).items():
         monkeypatch.setenv(name, value)
     why = load(ROOT).old_card()
-    assert (f"Mock Card has compute capability {capability}" in why) if is_old else why is None
+    assert ("Mock Card" in why and capability in why) if is_old else why is None
 
 
 def test_the_packages_are_compiled_before_the_first_grading_after_an_installation(machine):

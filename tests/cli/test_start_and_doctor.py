@@ -1,10 +1,12 @@
+import errno
+
 import pytest
 from support.processes import ROOT, python
+from support.refusals import file_refused
 
 from inflight.course.built_in import built_in_course
 from inflight.course.verdicts import RECORDS
 from inflight.course.workspace import Workspace
-from inflight.errors import InflightError
 
 FIRST_LESSON = "notebooks/00_welcome.ipynb"
 
@@ -41,7 +43,7 @@ def test_start_in_a_folder_whose_name_the_terminal_cannot_show(tmp_path):
 @pytest.mark.parametrize("folder", ["notebooks", "notebooks/below", "."])
 def test_start_refuses_a_file_in_the_way(tmp_path, folder):
     (tmp_path / "notebooks").write_text("mine")
-    with pytest.raises(InflightError, match="not a folder"):
+    with file_refused(errno.ENOTDIR, "notebooks"):
         Workspace(built_in_course(), tmp_path / folder).copy_missing()
     assert (tmp_path / "notebooks").read_text() == "mine"
 

@@ -1,5 +1,6 @@
 """`inflight trace`, as a command. The simulator runs the scripts: devices have their own tests."""
 
+import errno
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ import textwrap
 import pytest
 from PIL import Image
 from support.processes import clean_environment, python, script
+from support.refusals import file_refused, refused
 
 import inflight
 from inflight.errors import InflightError
@@ -61,7 +63,7 @@ def test_a_race_exits_with_1_and_files_are_saved_where_the_command_began(tmp_pat
         trace_outputs.save(loaded, option, tmp_path / name)
         assert (tmp_path / name).read_bytes().startswith(start)
     (tmp_path / "t.png").write_text("written by the script")
-    with pytest.raises(InflightError, match="no earlier output"):
+    with file_refused(errno.EEXIST, "t.png"):
         trace_outputs.save(loaded, "png", tmp_path / "t.png")
 
 
@@ -113,8 +115,11 @@ def test_a_possible_race_exits_with_3(tmp_path):
         ("x = (", ["line 5", "SyntaxError"]),
         ("sys.exit(1)", ["exited with 1"]),
         ("raise KeyboardInterrupt", ["line 5", "KeyboardInterrupt"]),
-        ("cp.poly1d(x)", ["cupy.poly1d is not simulated", "line 5"]),
-        ("threading.Thread(target=lambda: cp.poly1d, name='helper').start()", ["helper", "not simulated"]),
+        ("cp.poly1d(x)", ["NotSimulatedError", "cupy.poly1d", "line 5"]),
+        (
+            "threading.Thread(target=lambda: cp.poly1d, name='helper').start()",
+            ["helper", "NotSimulatedError", "cupy.poly1d"],
+        ),
         (FAULT + "sys.exit(0)", ["`fill`", "index 1000"]),
     ],
     ids=["raises", "syntax", "exits", "interrupted", "not-simulated", "thread-raises", "last-kernel-faults"],
@@ -199,33 +204,32 @@ def test_a_reader_that_has_left_changes_neither_the_exit_code_nor_the_files(tmp_
 
 def test_a_missing_script_gets_one_line(tmp_path):
     result = trace(tmp_path, None, "absent.py")
-    assert (result.returncode, result.stderr) == (
-        2,
-        "inflight: Cannot run absent.py: there is no such file.\n",
-    )
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 2 and "absent.py" in line
 
 
 @pytest.mark.parametrize(
-    ("name", "outputs", "said"),
+    ("name", "outputs", "fields", "named"),
     [
-        (".", {}, "it is a folder"),
-        ("lesson.ipynb", {}, "%%timeline"),
-        ("program.py", {"json": "."}, "it is a folder"),
-        ("program.py", {"json": "program.py"}, "overwrite the script"),
-        ("program.py", {"json": "other.py"}, "writes JSON"),
-        ("program.py", {"perfetto": "t.png"}, "writes JSON"),
-        ("program.py", {"png": "data.csv"}, "writes a picture"),
-        ("program.py", {"json": "cfg.json"}, "no earlier output"),
-        ("program.py", {"perfetto": "cfg.json"}, "no earlier output"),
-        ("program.py", {"png": "photo.png"}, "no earlier output"),
-        ("program.py", {"json": "t", "png": "t"}, "another output"),
-        ("program.py", {"png": "program.py/deep/t.png"}, "is a file, not a folder"),
+        ("absent.py", {}, {"errno": errno.ENOENT}, "absent.py"),
+        (".", {}, {"errno": errno.EISDIR}, ""),
+        ("lesson.ipynb", {}, {}, "%%timeline"),
+        ("program.py", {"json": "."}, {"errno": errno.EISDIR}, ""),
+        ("program.py", {"json": "program.py"}, {"errno": errno.EBUSY}, "program.py"),
+        ("program.py", {"json": "other.py"}, {"errno": errno.EINVAL}, "--json"),
+        ("program.py", {"perfetto": "t.png"}, {"errno": errno.EINVAL}, "--perfetto"),
+        ("program.py", {"png": "data.csv"}, {"errno": errno.EINVAL}, "--png"),
+        ("program.py", {"json": "cfg.json"}, {"errno": errno.EEXIST}, "cfg.json"),
+        ("program.py", {"perfetto": "cfg.json"}, {"errno": errno.EEXIST}, "cfg.json"),
+        ("program.py", {"png": "photo.png"}, {"errno": errno.EEXIST}, "photo.png"),
+        ("program.py", {"json": "t", "png": "t"}, {"errno": errno.EBUSY}, ""),
+        ("program.py", {"png": "program.py/deep/t.png"}, {"errno": errno.ENOTDIR}, "t.png"),
     ],
 )
-def test_bad_paths_are_refused_before_the_script_runs(tmp_path, name, outputs, said):
+def test_bad_paths_are_refused_before_the_script_runs(tmp_path, name, outputs, fields, named):
     script(tmp_path, "raise SystemExit(9)")
     script(tmp_path, "{}", "lesson.ipynb")
     script(tmp_path, '{\n "format": 1,\n "device": "gpu"\n}', "cfg.json")
     Image.new("RGB", (4, 4)).save(tmp_path / "photo.png", compress_level=3)
-    with pytest.raises(InflightError, match=said):
+    with refused(InflightError, tmp_path, named, **fields):
         trace_script(tmp_path / name, [], **{kind: tmp_path / file for kind, file in outputs.items()})

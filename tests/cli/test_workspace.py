@@ -1,5 +1,6 @@
 """progress, reset, and start after an upgrade."""
 
+import errno
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell
 from support.nbval_runner import read
 from support.processes import ROOT, clean_environment, python
+from support.refusals import file_refused, refused
 from support.submissions import COURSE
 from typer.testing import CliRunner
 
@@ -24,8 +26,8 @@ from inflight.course import verdicts
 from inflight.course.model import Course
 from inflight.course.reset import notebook_named
 from inflight.course.verdicts import RECORDS, LastVerdict
-from inflight.course.workspace import Workspace, find_workspace
-from inflight.errors import InflightError
+from inflight.course.workspace import NoWorkspace, Workspace, find_workspace
+from inflight.errors import UnknownNameError
 
 LAB, LESSON = "labs/07_graphs.ipynb", "notebooks/07_graphs.ipynb"
 FIRST = "07.capture_steps"
@@ -39,6 +41,11 @@ def run(*arguments):
 
 def signs(*arguments, lab="07"):
     return re.search(rf"^{lab}_.* \d of \d  ([+x.]+)", run("progress", *arguments), re.MULTILINE)[1]
+
+
+def next_step():
+    """The numbers, exercises and files in the line below the table."""
+    return re.findall(r"\b\d+\b(?![./])|[\w/]+\.\w+", run("progress").split("\n\n")[1].splitlines()[0])
 
 
 def files_in(folder):
@@ -59,7 +66,7 @@ def solve_first(path):
 
 
 def check_a_wrong_answer():
-    with pytest.raises(inflight.CheckFailed, match="does not pass yet"):
+    with refused(inflight.CheckFailed, "00.double_all", reason="error"):
         inflight.check("00.double_all", 3)
 
 
@@ -156,17 +163,18 @@ def test_writers_at_once_lose_nothing_and_a_reader_never_sees_half_a_record(work
 
 
 def test_the_next_step_follows_the_course(work):
-    assert "Next: notebooks/00_welcome.ipynb." in run("progress")
+    assert next_step()[2:] == ["notebooks/00_welcome.ipynb"]
     verdicts.write(work, "00.double_all", LastVerdict.PASSED)
-    assert "Next: notebooks/01_async_launches.ipynb, then labs/01_async_launches.ipynb." in run("progress")
+    assert next_step()[2:] == ["notebooks/01_async_launches.ipynb", "labs/01_async_launches.ipynb"]
     verdicts.write(work, "01.time_honestly", LastVerdict.PASSED)
-    assert "Next: 01.benchmark, in labs/01_async_launches.ipynb." in run("progress")
+    assert next_step()[2:] == ["01.benchmark", "labs/01_async_launches.ipynb"]
     (work / "labs/01_async_launches.ipynb").write_text('{"cells": [')
     assert re.search("Next: .* unreadable.* reset 01$", run("progress"))
     for notebook in COURSE.notebooks:
         for task in notebook.tasks:
             verdicts.write(work, task.exercise, LastVerdict.PASSED)
-    assert re.search(r"(\d+) of \1 exercises passed. That is the whole course", run("progress"))
+    passed, total = next_step()
+    assert passed == total
 
 
 def test_progress_loads_no_numerical_library(work):
@@ -178,7 +186,7 @@ def test_progress_loads_no_numerical_library(work):
 def test_a_released_workspace_shows_its_progress_and_is_not_written_to(released):
     before = files_in(released)
     assert (signs(), signs(lab="00")) == ("+xxx", ".")
-    assert "Next: 07.two_branches" in run("progress") and "unreadable" not in run("progress")
+    assert next_step()[2] == "07.two_branches" and "unreadable" not in run("progress")
     assert files_in(released) == before
 
 
@@ -227,7 +235,7 @@ def test_reset_keeps_every_backup_and_forgets_only_that_lab(work):
         (work / LAB).write_text(f"attempt {number}")
         assert f"lab_07_graphs.{number}.ipynb" in run("reset", name)
         assert (work / LAB).read_bytes() == (ROOT / LAB).read_bytes()
-    assert "nothing to back up" in run("reset", "7")
+    assert "backups" not in run("reset", "7")
     assert [path.read_text() for path in sorted(work.glob("backups/*"))] == [f"attempt {n}" for n in "123"]
     assert (signs(), signs(lab="00")) == ("....", "+")
 
@@ -250,7 +258,7 @@ def test_reset_acts_on_the_file_that_is_named(work, monkeypatch, place, given):
 def test_reset_changes_nothing_without_a_backup(work):
     (work / LAB).write_text("mine")
     (work / "backups").write_text("in the way")
-    with pytest.raises(InflightError, match="Cannot back up"):
+    with file_refused(errno.EEXIST, "07_graphs.ipynb"):
         run("reset", "07")
     assert (work / LAB).read_text() == "mine"
 
@@ -261,21 +269,21 @@ def test_a_lessons_path_never_resets_its_lab():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "error", "fields"),
     [
-        (["reset", "99"], "no lab '99'"),
-        (["reset", ""], "no lab ''"),
-        (["reset", "99", "--lesson"], "no lesson '99'"),
-        (["reset", "07", "elsewhere"], "not a folder that"),
-        (["reset", f"typo/{LAB}"], "not a lab or a lesson in a workspace"),
-        (["reset", "work/backups/07_graphs.ipynb"], "not a lab or a lesson in a workspace"),
-        (["reset", ROOT / "solutions/07_graphs.ipynb"], "not a lab or a lesson in a workspace"),
-        (["progress", ROOT], "not a folder that"),
+        (["reset", "99"], UnknownNameError, {"kind": "lab", "given": "99"}),
+        (["reset", ""], UnknownNameError, {"kind": "lab", "given": ""}),
+        (["reset", "99", "--lesson"], UnknownNameError, {"kind": "lesson", "given": "99"}),
+        (["reset", "07", "elsewhere"], NoWorkspace, {}),
+        (["reset", f"typo/{LAB}"], NoWorkspace, {}),
+        (["reset", "work/backups/07_graphs.ipynb"], NoWorkspace, {}),
+        (["reset", ROOT / "solutions/07_graphs.ipynb"], NoWorkspace, {}),
+        (["progress", ROOT], NoWorkspace, {}),
     ],
 )
-def test_bad_arguments_change_nothing(work, arguments, said):
+def test_bad_arguments_change_nothing(work, arguments, error, fields):
     before = files_in(work.parent)
-    with pytest.raises(InflightError, match=said):
+    with refused(error, fields.get("given", arguments[-1]), **fields):
         run(*arguments)
     assert files_in(work.parent) == before
 
@@ -287,7 +295,7 @@ def test_a_checkouts_work_folder_is_found_from_anywhere_and_the_checkout_is_no_w
     Workspace(course, upgrade).copy_missing()
     assert not (upgrade / RECORDS).exists()
     monkeypatch.chdir(upgrade)
-    with pytest.raises(InflightError, match="Found no copy"):
+    with refused(NoWorkspace, " start`"):
         find_workspace(course, None)
     Workspace(course, upgrade / "work").copy_missing()
     (upgrade.parent / "work").mkdir()  # someone's folder of that name

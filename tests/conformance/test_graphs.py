@@ -212,7 +212,7 @@ def test_a_capture_must_begin_and_end_properly(e):
 
 def test_a_capture_left_open_does_not_break_the_next_recording(e):
     e.main.begin_capture()
-    with pytest.raises(TraceError, match="still capturing"), inflight.record():
+    with pytest.raises(TraceError, match=r"end_capture\(\)"), inflight.record():
         pass
     with pytest.raises(ZeroDivisionError), inflight.record():
         captured(e.main, lambda: 1 / 0)

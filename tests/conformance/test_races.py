@@ -1,7 +1,6 @@
 """Programs with and without races. The lines that must be named end in `# race`."""
 
 import queue
-import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -442,7 +441,7 @@ def test_times_only_finds_nothing_and_says_so(e):
         cupy_producer_and_consumer(e)
     assert not recording.findings
     assert not any(op.accesses for op in recording.ops)
-    assert not re.search("No race found|Nothing is wrong", recording.summary())
+    assert recording.verdict.outcome == "incomplete"
 
 
 @pytest.mark.parametrize(
@@ -456,4 +455,4 @@ def test_unseen_work_is_never_called_clean(call, library, e):
     recording = traced(lambda: call(e))
     assert recording.unchecked
     assert all(library in op.unchecked for op in recording.unchecked)
-    assert not re.search("No race found|Nothing is wrong", recording.summary())
+    assert recording.verdict.outcome != "clean"

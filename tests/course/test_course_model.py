@@ -1,10 +1,12 @@
 """A course is whatever its notebooks say, however they are named."""
 
 import csv
+import re
 
 import nbformat
 import pytest
 from support.processes import ROOT
+from support.refusals import refused
 from support.submissions import COURSE
 
 from inflight.classroom import batch
@@ -14,7 +16,7 @@ from inflight.classroom.scheme import Scheme
 from inflight.course import progress
 from inflight.course.model import Course
 from inflight.course.workspace import Workspace
-from inflight.errors import InflightError
+from inflight.errors import UnknownNameError
 
 
 @pytest.fixture
@@ -43,14 +45,14 @@ def test_order_names_and_points(other):
         ("timing (GPU)", 5),
     ]
     assert [other.lab(given).name for given in ("09", "labs/Timing (gpu).ipynb")] == ["9_a", "timing (GPU)"]
-    with pytest.raises(InflightError, match="no lab '1'"):
+    with refused(UnknownNameError, kind="lab", given="1"):
         other.lab("1")
 
 
 def test_another_course_has_workspaces(other, tmp_path):
     workspace = Workspace(other, tmp_path / "work")
     assert workspace.copy_missing() == other.notebooks
-    assert "0 of 11 exercises passed. Next: labs/9_a.ipynb." in progress.report(workspace, {})
+    assert re.search(r"\n0 of 11 .* labs/9_a\.ipynb\.$", progress.report(workspace, {}))
 
 
 @pytest.mark.sim

@@ -52,7 +52,7 @@ def test_the_course_is_finished_without_it(without_torch, tmp_path):
     for task in required:
         verdicts.write(tmp_path, task.exercise, verdicts.LastVerdict.PASSED)
     report = progress.report(workspace, {})
-    assert f"{len(required)} of {len(required)} exercises passed. That is the whole course." in report
+    assert f"\n{len(required)} of {len(required)} " in report and "Next:" not in report
     assert "Optional: notebooks/14_pytorch.ipynb" in report and HOW in report
 
 

@@ -44,21 +44,21 @@ def test_a_function_that_cannot_be_sent_says_so_in_the_widget():
         return state
 
     explorer = inflight.explore(work, n=(1, 2))
-    assert "Create `state` inside the function" in explorer.error
-    assert "inside the function" in explorer._output.live()
+    assert explorer.error.startswith("FreshError") and "`state`" in explorer.error
+    assert "FreshError" in explorer._output.live()
 
 
 def test_mistakes_are_named_before_a_process_starts():
     def work(n):
         return n
 
-    with pytest.raises(inflight.InflightError, match="options by name"):
+    with pytest.raises(inflight.InflightError, match=r"{'A': '1'}"):
         inflight.fresh({"A": "1"})
-    with pytest.raises(inflight.InflightError, match="positive number"):
+    with pytest.raises(inflight.InflightError, match="'long'"):
         inflight.fresh(timeout="long")
-    with pytest.raises(inflight.InflightError, match="arguments do not fit"):
+    with pytest.raises(inflight.InflightError, match="'n'"):
         inflight.fresh(work)(m=1)
-    with pytest.raises(inflight.InflightError, match="parameters of `env`"):
+    with pytest.raises(inflight.InflightError, match=r"`env`.*'mode'"):
         inflight.fresh(env=lambda mode: {})(work)(1)
 
 

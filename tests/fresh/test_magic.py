@@ -55,12 +55,9 @@ def test_a_shell_line_is_no_late_fork(kernel):
 def test_a_failure_raises_without_our_frames_and_explains_a_missing_name(kernel):
     kernel.run("size = 3")
     cell = kernel.run("%%fresh failed\ninflight.cpu_work(1)\nprint('so far')\nprint(size)")
-    assert cell.error.splitlines() == [
-        "NameError: name 'size' is not defined",
-        f"    line 4 of cell {number_of_last_cell(kernel)}: print(size)",
-        "The notebook has `size`, but a new process starts with nothing except `inflight`. "
-        "Import or create it in this cell.",
-    ]
+    what, where, advice = cell.error.splitlines()
+    assert what == "NameError: name 'size' is not defined" and "`size`" in advice
+    assert where == f"    line 4 of cell {number_of_last_cell(kernel)}: print(size)"
     assert (
         "so far" in cell.shown()
         and "is not defined" not in cell.shown()
@@ -80,7 +77,7 @@ def test_may_fail_goes_on_quiet_draws_nothing_and_another_device_is_named(kernel
 
 def test_a_job_that_cannot_start_is_one_line(kernel):
     cell = kernel.run("%%fresh --sim no-such-card\npass")
-    assert cell.printed.startswith("UsageError: Cannot read the profile") and not cell.error
+    assert cell.printed.startswith("UsageError: ") and "no-such-card" in cell.printed and not cell.error
 
 
 def test_a_function_takes_along_what_earlier_cells_defined(kernel):
@@ -105,16 +102,16 @@ def test_options():
 
 
 @pytest.mark.parametrize(
-    ("line", "says"),
+    ("line", "named"),
     [
-        ("one two", "'two' does not fit"),
-        ("A = 1", "'=' does not fit"),
-        ("--fast", "'--fast' does not fit"),
-        ("--timeout soon", "number of seconds"),
-        ("--sim --quiet", "needs a profile"),
-        ("A='open", "not closed"),
+        ("one two", "'two'"),
+        ("A = 1", "'='"),
+        ("--fast", "'--fast'"),
+        ("--timeout soon", "^--timeout .*'soon'"),
+        ("--sim --quiet", "^--sim "),
+        ("A='open", "quotation"),
     ],
 )
-def test_bad_options(line, says):
-    with pytest.raises(UsageError, match=says):
+def test_bad_options(line, named):
+    with pytest.raises(UsageError, match=named):
         parse_options(line)

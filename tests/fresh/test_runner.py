@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import textwrap
 
 import numpy as np
@@ -75,11 +76,9 @@ def test_an_exception_comes_with_the_learners_lines_and_the_trace_so_far():
         work()
     """)
     assert outcome.ending is Ending.RAISED
-    assert outcome.error.splitlines() == [
-        "ValueError: spin: the length must be from 0 to 5,000 ms, not -1",
-        "    line 5 of cell 7: work()",
-        "    line 4 of cell 7: inflight.spin(-1)",
-    ]
+    what, *where = outcome.error.splitlines()
+    assert re.fullmatch("ValueError: spin: .* -1", what)
+    assert where == ["    line 5 of cell 7: work()", "    line 4 of cell 7: inflight.spin(-1)"]
     kernels = [tuple(op.source)[:3] for op in outcome.trace.ops if op.kind is Kind.KERNEL]
     assert kernels == [("cell 7", 3, "inflight.spin(1)")]
 
@@ -108,7 +107,7 @@ def test_arguments_and_results_cross_as_plain_data():
     outcome = outcome_of(source, entry="echo", args=[np.arange(2)], kwargs={"b": {"x": (np.True_, None)}})
     assert outcome.value == [[0, 1], {"x": [True, None]}, 2.0, [[1, 0], [0, 1]]]
     error = outcome_of("def make(): return [{1, 2}]", entry="make").error
-    assert "The result cannot pass between processes: it holds an object of type set" in error
+    assert re.match(r"FreshError: .*\bset\b", error)
 
 
 def test_a_harness_runs_the_source_when_it_likes_and_makes_its_own_recordings(tmp_path, monkeypatch):
@@ -165,7 +164,7 @@ def test_a_profile_puts_the_process_on_that_simulator(tmp_path):
 def test_asking_for_a_gpu_falls_back_without_looking_when_the_simulator_is_demanded(monkeypatch):
     monkeypatch.setattr(environment, "_gpu", lambda: pytest.fail("looked for a GPU"))
     outcome = outcome_of("", gpu=True)
-    assert (outcome.trace.device.simulated, outcome.fallback) == (True, "INFLIGHT_DEVICE=sim asks for it")
+    assert (outcome.trace.device.simulated, outcome.fallback) == (True, choice.best_device().reason)
 
 
 @pytest.mark.sim
@@ -189,25 +188,24 @@ def test_a_simulated_process_can_start_one_on_the_gpu():
 
 
 @pytest.mark.parametrize(
-    ("options", "says"),
+    ("options", "named"),
     [
-        ({"env": {"INFLIGHT_NO_MANAGED": None}}, "cannot change or remove"),
-        ({"env": {"INFLIGHT_NO_MANAGED": "0"}}, "cannot change or remove"),
-        ({"env": {"INFLIGHT_DEVICE": "gpu"}}, "sim or the gpu option"),
-        ({"env": {"A=B": "1"}}, "cannot be the name"),
-        ({"env": {"A": True}}, "value of A must be text"),
-        ({"env": "A=1"}, "must be a dict"),
-        ({"timeout": 0}, "positive number"),
-        ({"timeout": float("nan")}, "positive number"),
-        ({"sim": "h100", "gpu": True}, "not both"),
-        ({"sim": "no-such-card"}, "Shipped profiles"),
-        ({"harness": "judge"}, "module:function"),
-        ({"kwargs": {"codec": json}}, "`codec` cannot pass.*type module"),
-        ({"args": [{1: 2}]}, "Argument 1 .* the key 1"),
-        ({"args": [np.zeros(200_000)]}, "200,000 elements"),
+        ({"env": {"INFLIGHT_NO_MANAGED": None}}, "INFLIGHT_NO_MANAGED"),
+        ({"env": {"INFLIGHT_NO_MANAGED": "0"}}, "INFLIGHT_NO_MANAGED"),
+        ({"env": {"INFLIGHT_DEVICE": "gpu"}}, "INFLIGHT_DEVICE"),
+        ({"env": {"A=B": "1"}}, "'A=B'"),
+        ({"env": {"A": True}}, " A .*True"),
+        ({"env": "A=1"}, "env .*'A=1'"),
+        ({"timeout": 0}, r" 0\.$"),
+        ({"timeout": float("nan")}, " nan"),
+        ({"sim": "h100", "gpu": True}, "both"),
+        ({"sim": "no-such-card"}, "no-such-card.*h100"),
+        ({"kwargs": {"codec": json}}, "`codec`.* module"),
+        ({"args": [{1: 2}]}, "Argument 1 .* key 1"),
+        ({"args": [np.zeros(200_000)]}, "200,000"),
     ],
 )
-def test_a_bad_job_is_refused(options, says, monkeypatch):
+def test_a_bad_job_is_refused(options, named, monkeypatch):
     monkeypatch.setenv("INFLIGHT_NO_MANAGED", "1")
-    with pytest.raises((FreshError, SetupError), match=says):
+    with pytest.raises((FreshError, SetupError), match=named):
         outcome_of("", **options)

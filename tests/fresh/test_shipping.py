@@ -166,14 +166,14 @@ def test_every_known_answer_can_be_shipped():
 
 
 @pytest.mark.parametrize(
-    ("make", "says"),
+    ("make", "named"),
     [
-        (lambda: cp.zeros(3), "a GPU array"),
-        (lambda: [cp.cuda.Stream()], "an object of type Stream"),
-        (lambda: np.zeros(200_000), "a host array of 200,000 float64 elements"),
+        (lambda: cp.zeros(3), "GPU"),
+        (lambda: [cp.cuda.Stream()], "Stream"),
+        (lambda: np.zeros(200_000), "200,000 float64"),
     ],
 )
-def test_state_is_refused_by_name(make, says):
+def test_state_is_refused_by_name(make, named):
     state = make()
 
     def helper():
@@ -182,13 +182,13 @@ def test_state_is_refused_by_name(make, says):
     def answer():
         return helper()
 
-    with pytest.raises(FreshError, match=f"`helper` uses `state`, which holds {says}.*inside the function"):
+    with pytest.raises(FreshError, match=f"`helper`.*`state`.*{named}.*`state`"):
         source_of(answer)
 
 
 @pytest.mark.parametrize("function", [halve, len, Shape().grown, functools.partial(square, 2), 5])
 def test_only_a_def_can_be_the_entry(function):
-    with pytest.raises(FreshError, match="defined with `def`"):
+    with pytest.raises(FreshError, match="`def`"):
         source_of(function)
 
 
@@ -198,5 +198,5 @@ def test_one_name_cannot_mean_two_things():
     def answer():
         return STEP, stepped
 
-    with pytest.raises(FreshError, match="`STEP` means two things"):
+    with pytest.raises(FreshError, match="`STEP`"):
         source_of(answer)

@@ -38,7 +38,7 @@ def races(trace):
 def test_the_race_is_decoded_with_its_lines_and_bytes():
     trace = decoded("race")
     produce, consume = work(trace)
-    assert trace.device.label == "measured on NVIDIA H100 80GB HBM3"
+    assert (trace.device.name, trace.device.simulated) == ("NVIDIA H100 80GB HBM3", False)
     assert [(s.name, s.kind, s.priority) for s in trace.streams if s.kind != "legacy"] == [
         ("producer", "non-blocking", 0),
         ("consumer", "non-blocking", -1),

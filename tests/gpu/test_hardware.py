@@ -59,10 +59,10 @@ def test_setting_up_and_recording_create_no_context_and_then_bad_input_is_surviv
         """
     _, context, refused, raised, interrupted, too_long, last = output_of(tmp_path, source).splitlines()
     assert context == "context: 0"
-    assert refused.startswith("CuptiRefusedError: CUPTI refused to trace")
+    assert refused.startswith("CuptiRefusedError:")
     assert raised.startswith("ZeroDivisionError")
     assert interrupted.startswith("KeyboardInterrupt")
-    assert "at most 250,000 operations" in too_long
+    assert too_long.startswith("TraceError:") and "250,000" in too_long
     assert last == "[] 1.0"
 
 
@@ -79,7 +79,7 @@ def test_a_kernel_compiled_before_setup_is_unchecked(tmp_path):
         print([op.source.text for op in recording.unchecked])
         """
     output = output_of(tmp_path, source)
-    assert "imported before inflight.setup()" in output
+    assert "inflight.setup()" in output
     assert output.endswith("['x += 1']\n")
 
 

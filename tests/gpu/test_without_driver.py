@@ -4,12 +4,14 @@ Only where there is no driver: there a broken guard cannot allocate anything.
 """
 
 import json
+import re
 
 import pytest
 from support import without_driver
 from support.processes import python, require_gpu_libraries
 
 from inflight.session import choice
+from inflight.session.needs import OVERSUBSCRIPTION_WARNING
 
 pytestmark = pytest.mark.skipif(
     choice.driver_version() is not None, reason="with a driver, a broken guard would allocate managed memory"
@@ -91,7 +93,7 @@ def test_needing_managed_memory_caps_it_at_the_free_memory():
     steps = [allocate(600), allocate(400), allocate(1), "managed.popitem()", allocate(400), ROUTES[21]]
     outcomes, _ = ask("capped", "managed", *steps, "assert not plain and len(managed) == 2")
     assert [at for at, outcome in enumerate(outcomes) if outcome != "done"] == [2, 5]
-    assert "asks for 1 MiB of managed memory, but 0 MiB are left of the 1,000 MiB" in outcomes[2]
+    assert re.findall(r"([\d,]+) MiB", outcomes[2])[:3] == ["1", "0", "1,000"]
     assert "cannot be held to the cap" in outcomes[5]
 
 
@@ -100,8 +102,8 @@ def test_oversubscribing_warns_holds_the_card_and_allows_twice_the_rest():
     steps = [held, allocate(512), allocate(128), "with current.making_room(): assert not plain", held]
     outcomes, said = ask("capped", "oversubscription", *steps, INFLIGHT_OVERSUBSCRIBE=1)
     assert [at for at, outcome in enumerate(outcomes) if outcome != "done"] == [2]
-    assert "of the 576 MiB" in outcomes[2]
-    assert "real GPU" in said and "Warning" in said and "all but 256 MiB" in said
+    assert " 576 MiB" in outcomes[2]
+    assert OVERSUBSCRIPTION_WARNING in said and "256 MiB" in said
 
 
 def test_the_page_counters_run_only_where_they_are_wanted_and_allowed():

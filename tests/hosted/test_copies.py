@@ -1,5 +1,6 @@
 import base64
 import csv
+import errno
 import io
 import json
 import re
@@ -9,6 +10,7 @@ import nbformat
 import pytest
 from PIL import Image
 from support.processes import python
+from support.refusals import file_refused
 from support.submissions import COURSE, Submission
 
 from inflight.errors import InflightError
@@ -68,7 +70,7 @@ def test_only_unchanged_copies_are_replaced(tmp_path):
     assert b"@v2" in (earlier := lesson.read_bytes())
     for theirs in (lab.read_bytes().replace(b"import inflight", b"import mine"), b"[]", b"\xff"):
         lab.write_bytes(theirs)
-        with pytest.raises(InflightError, match="no earlier output"):
+        with file_refused(errno.EEXIST, lab):
             write_copies(COURSE, tmp_path, GIT, ["8"])
         assert (lab.read_bytes(), lesson.read_bytes()) == (theirs, earlier)
 

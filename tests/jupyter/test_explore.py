@@ -58,9 +58,11 @@ def test_bad_controls_are_refused(given):
         control(given)
 
 
-@pytest.mark.parametrize("function", [lambda: None, lambda n, other: None, None])
-def test_the_function_must_fit_the_controls(function):
-    with pytest.raises(inflight.InflightError, match="takes each control by name"):
+@pytest.mark.parametrize(
+    ("function", "named"), [(lambda: None, "'n'"), (lambda n, other: None, "'other'"), (None, "None")]
+)
+def test_the_function_must_fit_the_controls(function, named):
+    with pytest.raises(inflight.InflightError, match=named):
         inflight.explore(function, n=(1, 2))
 
 

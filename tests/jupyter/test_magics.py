@@ -62,7 +62,7 @@ def test_a_syntax_error_shows_only_its_line(run_cell, body):
     [
         ("1 / 0", "ZeroDivisionError"),
         ("x + cp.zeros(3)", "ValueError"),
-        ("inflight.spin(-1)", "the length must be"),
+        ("inflight.spin(-1)", "ValueError: spin"),
         ("import signal; signal.raise_signal(signal.SIGINT)", "KeyboardInterrupt"),
     ],
 )
@@ -77,8 +77,8 @@ def test_an_error_shows_the_learners_line_and_the_timeline_so_far(run_cell, line
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("cp.poly1d(x)", "cupy.poly1d is not simulated"),
-        ("with inflight.record(): pass", "do not nest"),
+        ("cp.poly1d(x)", "NotSimulatedError: cupy.poly1d"),
+        ("with inflight.record(): pass", "TraceError: "),
     ],
 )
 def test_our_own_errors_take_two_lines(run_cell, line, said):
@@ -92,7 +92,7 @@ def test_too_long_a_trace_is_refused(run_cell):
         error = run_cell("%%timeline\nfor _ in range(50): x += 1").error
     finally:
         run_cell("journal.MAX_OPS = limit")
-    assert "A trace holds at most" in error and len(error.splitlines()) == 2
+    assert error.startswith("TraceError: ") and "250,000" in error and len(error.splitlines()) == 2
 
 
 def test_a_kernel_defined_in_the_cell_is_run_and_checked(run_cell):

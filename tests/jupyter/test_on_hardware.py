@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from support.nbval_runner import read
 from support.processes import ROOT, python
+from support.refusals import refused
 
 import inflight
 from inflight.errors import TraceError
@@ -56,12 +57,12 @@ def test_an_edited_or_a_failed_cell_gets_none(run):
 
 def test_a_simulated_trace_is_neither_kept_nor_shown(tmp_path):
     simulated = Recording(replace(ON_AN_H100.trace, device=Device("H100 model", simulated=True)))
-    with pytest.raises(TraceError, match="this one is simulated"):
+    with refused(TraceError, "01.json", "simulated"):
         keep(tmp_path, "01.json", CELL, inflight.compare(ON_AN_H100, simulated))
     keep(tmp_path, "01.json", CELL, ON_AN_H100)
     path = tmp_path / "01.json"
     path.write_text(path.read_text().replace('"simulated": false', '"simulated": true'))
-    with pytest.raises(TraceError, match="this one is simulated"):
+    with refused(TraceError, "01.json", "simulated"):
         measured.load(path)
 
 

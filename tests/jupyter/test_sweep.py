@@ -1,7 +1,9 @@
 import math
+import re
 
 import numpy as np
 import pytest
+from support.refusals import refused
 from views.test_pictures import assert_legible, texts
 
 import inflight
@@ -72,28 +74,28 @@ def test_awkward_values_and_names_stay_legible_text(values, log):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"),
+    ("arguments", "named"),
     [
-        ({}, "one to three axes"),
-        ({name: [1] for name in "xabc"}, "one to three axes"),
-        ({"y": [1]}, "takes each axis by name"),
-        *(({"x": bad}, "should be a list") for bad in (3, "abc", [], {1, 2})),
-        *(({"x": bad}, "first axis is x") for bad in (["a"], [math.nan], [True], [10**400])),
-        ({"x": [1, 1.0]}, "same label"),
-        ({"x": [1], "a": [np.zeros(2)]}, "Name the values in a dict"),
-        ({"x": [1], "a": range(9)}, "room for 8 lines"),
-        ({"x": [1], "unit": [1]}, "`unit` is text"),
-        ({"x": [1], "log": "yes"}, "True or False"),
+        ({}, r" 0\."),
+        ({name: [1] for name in "xabc"}, r" 4\."),
+        ({"y": [1]}, "'[xy]'"),
+        *(({"x": bad}, f"^sweep: x .*{re.escape(repr(bad))}") for bad in (3, "abc", [], {1, 2})),
+        *(({"x": bad}, f" x .*{re.escape(repr(bad)[:6])}") for bad in (["a"], [math.nan], [True], [10**400])),
+        ({"x": [1, 1.0]}, " x .*label"),
+        ({"x": [1], "a": [np.zeros(2)]}, " a .*ndarray"),
+        ({"x": [1], "a": range(9)}, " a .* 9 .* 8 "),
+        ({"x": [1], "unit": [1]}, r"`unit`.*\[1\]"),
+        ({"x": [1], "log": "yes"}, "`log`.*'yes'"),
     ],
 )
-def test_bad_arguments_are_refused_before_any_call(arguments, cause):
-    with pytest.raises(inflight.InflightError, match=cause):
+def test_bad_arguments_are_refused_before_any_call(arguments, named):
+    with pytest.raises(inflight.InflightError, match=named):
         inflight.sweep(lambda x, a=0: pytest.fail("called"), **arguments)
 
 
 @pytest.mark.parametrize("result", [None, "3", math.inf, True, [1], 1j])
 def test_a_result_that_is_no_number_names_the_call(result):
-    with pytest.raises(inflight.InflightError, match="With x=4 it returned"):
+    with refused(inflight.InflightError, "x=4", repr(result)):
         inflight.sweep(lambda x: result, x=[4])
 
 

@@ -84,7 +84,7 @@ def test_an_old_card_is_named_in_place_of_what_follows_from_it(
         monkeypatch.setenv(name, value)
     machine(**obstacle)
     chosen = choice.choose()
-    assert chosen.gpu is None and "Mock Card has compute capability 6.1" in chosen.reason
+    assert chosen.gpu is None and "Mock Card" in chosen.reason and "6.1" in chosen.reason
 
 
 def test_a_refusal_comes_with_its_own_remedy(machine):

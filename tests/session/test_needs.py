@@ -14,9 +14,10 @@ from inflight.errors import SetupError
 from inflight.session import choice, current, needs
 from inflight.session.choice import Choice
 from inflight.session.fresh import Job, environment
-from inflight.session.needs import DeviceRequest, decide
+from inflight.session.needs import DeviceRequest, decide, lack
 
 CARD = Choice("Card", "it worked", "", 8, gpus=1, pages_on_demand=True)
+ONE_IS_TOO_FEW = lack("two-gpus", CARD)
 WSL, PAIR, NONE = CARD._replace(pages_on_demand=False), CARD._replace(gpus=2), Choice(None, "no driver")
 
 
@@ -53,12 +54,12 @@ def test_a_gpu_that_will_do_is_taken(machine, need, found, variables, cap):
     [
         (DeviceRequest(needs="managed"), CARD, {NO_MANAGED: "1"}, NO_MANAGED),
         (DeviceRequest(needs="managed"), CARD, {NO_MANAGED: "yes"}, NO_MANAGED),
-        (DeviceRequest(needs="managed"), WSL, {}, "concurrentManagedAccess is 0"),
+        (DeviceRequest(needs="managed"), WSL, {}, "concurrentManagedAccess"),
         (DeviceRequest(needs="managed"), NONE, {}, "no driver"),
         (DeviceRequest(needs="oversubscription"), CARD, {}, f"{OVERSUBSCRIBE}=1"),
         (DeviceRequest(needs="oversubscription"), CARD, {OVERSUBSCRIBE: "1", NO_MANAGED: "1"}, NO_MANAGED),
         (DeviceRequest(needs="oversubscription"), WSL, {OVERSUBSCRIBE: "1"}, "concurrentManagedAccess"),
-        (DeviceRequest(needs="two-gpus"), CARD, {}, "only one is visible"),
+        (DeviceRequest(needs="two-gpus"), CARD, {}, ONE_IS_TOO_FEW),
         (DeviceRequest("small", needs="managed"), CARD, {}, "profile"),
         (DeviceRequest(devices=2), PAIR, {}, "devices"),
     ],
@@ -91,7 +92,7 @@ def test_a_running_gpu_cannot_give_way_to_the_simulator(machine):
     running = current.Session(None, CARD)
     assert current._mismatch(running, DeviceRequest()) is None
     assert NO_MANAGED in current._mismatch(running, DeviceRequest(needs="managed"))
-    assert "only one" in current._mismatch(running, DeviceRequest(needs="two-gpus"))
+    assert ONE_IS_TOO_FEW in current._mismatch(running, DeviceRequest(needs="two-gpus"))
     assert "simulator" in current._mismatch(running, DeviceRequest(devices=1))
 
 
@@ -110,9 +111,8 @@ def test_the_doctor_says_what_the_last_lessons_will_use(machine, capsys):
     machine(CARD)
     assert examine(built_in_course()) == 0
     ten, eleven, twelve = capsys.readouterr().out.splitlines()[-3:]
-    assert ten == "Lesson 10 will use Card."
-    assert "the simulator" in eleven and OVERSUBSCRIBE in eleven
-    assert "the simulator" in twelve and "only one is visible" in twelve
+    assert [CARD.gpu in line for line in (ten, eleven, twelve)] == [True, False, False]
+    assert " 10 " in ten and OVERSUBSCRIBE in eleven and ONE_IS_TOO_FEW in twelve
 
 
 def test_the_number_of_gpus_is_set_once_and_reaches_fresh_processes(tmp_path):

@@ -77,5 +77,5 @@ def test_the_real_libraries_imported_too_early_give_way_with_one_note(tmp_path):
         print(x, numba.cuda is cuda)
     """
     banner, note, again, result = run(tmp_path, source)
-    assert banner == again and "before inflight.setup()" in note
+    assert banner == again and "inflight.setup()" in note and "CuPy" in note
     assert result == "[0 2 4 6] True"

@@ -120,26 +120,26 @@ def test_new_streams_do_not_make_the_pool_grow_without_end():
 def test_a_trace_past_the_limit_is_refused_and_the_next_one_works(monkeypatch):
     assert MAX_OPS >= 200_000
     monkeypatch.setattr(journal, "MAX_OPS", 50)
-    with pytest.raises(TraceError, match="at most 250,000 operations"), inflight.record():
+    with pytest.raises(TraceError, match="250,000"), inflight.record():
         for _ in range(51):
             inflight.spin(0)
     assert len(traced(lambda: inflight.spin(0)).ops) == 1
 
 
 @pytest.mark.parametrize(
-    ("call", "message"),
+    ("call", "error", "named"),
     [
-        (lambda: inflight.spin(-1), "from 0 to"),
-        (lambda: inflight.spin(float("nan")), "from 0 to"),
-        (lambda: inflight.spin("5"), "number of milliseconds"),
-        (lambda: inflight.spin(1, blocks=0), "blocks must be"),
-        (lambda: inflight.spin(1, 7), "CuPy or Numba stream"),
-        (lambda: inflight.spin(1000, blocks=10**6), "hold the GPU"),
-        (lambda: inflight.cpu_work(1e9), "from 0 to"),
+        (lambda: inflight.spin(-1), ValueError, "5,000.* -1$"),
+        (lambda: inflight.spin(float("nan")), ValueError, "5,000.* nan$"),
+        (lambda: inflight.spin("5"), TypeError, " str$"),
+        (lambda: inflight.spin(1, blocks=0), ValueError, "blocks .* 0$"),
+        (lambda: inflight.spin(1, 7), TypeError, "stream .* 7$"),
+        (lambda: inflight.spin(1000, blocks=10**6), ValueError, "1,000,000 .* 1000 ms"),
+        (lambda: inflight.cpu_work(1e9), ValueError, "cpu_work: .*5,000.* 1000000000"),
     ],
 )
-def test_timed_work_refuses_bad_lengths(call, message):
-    with pytest.raises((TypeError, ValueError), match=message):
+def test_timed_work_refuses_bad_lengths(call, error, named):
+    with pytest.raises(error, match=named):
         call()
 
 

@@ -130,7 +130,7 @@ def test_too_many_visits_are_refused_by_name(monkeypatch):
     add_one_at[1, 32](x, places)
     cuda.synchronize()
     monkeypatch.setattr(tracking, "_MOST_ROWS", 10)
-    with pytest.raises(inflight.NotSimulatedError, match="`add_one_at` visits pages"):
+    with pytest.raises(inflight.NotSimulatedError, match=r"`add_one_at`.*pages"):
         add_one_at[1, 32](x, places)
         cuda.synchronize()
 

@@ -1,3 +1,4 @@
+import re
 import tomllib
 from dataclasses import replace
 
@@ -24,34 +25,34 @@ def test_a_partial_file_as_editors_save_it(tmp_path, encoding, newline):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "named"),
     [
         ("", "format = 1"),
         ("format = 2", "format = 1"),
-        ("format = 1\nname = 3", "`name` must be some text"),
-        ("format = 1\nlink_gbs = 3", "outside [measured]"),
-        (TOP + "name = 'mine'", "belongs at the top"),
+        ("format = 1\nname = 3", "`name`.*text"),
+        ("format = 1\nlink_gbs = 3", r"`link_gbs`.*\[measured\]"),
+        (TOP + "name = 'mine'", r"`name`.*\[section\]"),
         (TOP + "link_gbs = 12,5", "line 3"),
-        (TOP + "link_gps = 12", "did you mean `link_gbs`"),
-        (TOP + "link_gbs = '12'", "must be a number"),
-        (TOP + "link_gbs = true", "must be a number"),
-        (TOP + "link_gbs = 0", "`link_gbs` must be from"),
-        (TOP + "link_gbs = nan", "`link_gbs` must be from"),
-        (TOP + "link_gbs = 1" + "0" * 400, "`link_gbs` must be from"),
-        (TOP + "link_gbs = 1\n[published]\nlink_gbs = 2", "given twice"),
-        (TOP + "multiprocessors = 1.5", "whole number"),
-        (TOP + "highest_priority = 5", "to 0"),
-        (TOP + "threads_per_multiprocessor = 64", "from 1024"),
-        (TOP + "shared_bytes_per_multiprocessor = 228", "must be at least"),
+        (TOP + "link_gps = 12", "`link_gps`.*`link_gbs`"),
+        (TOP + "link_gbs = '12'", "`link_gbs`.*'12'"),
+        (TOP + "link_gbs = true", "`link_gbs`.*True"),
+        (TOP + "link_gbs = 0", r"`link_gbs`.*\d.* 0\.$"),
+        (TOP + "link_gbs = nan", r"`link_gbs`.*\d.* nan"),
+        (TOP + "link_gbs = 1" + "0" * 400, r"`link_gbs`.*\d.* 10{400}"),
+        (TOP + "link_gbs = 1\n[published]\nlink_gbs = 2", "`link_gbs`.*twice"),
+        (TOP + "multiprocessors = 1.5", r"`multiprocessors`.* 1\.5"),
+        (TOP + "highest_priority = 5", "`highest_priority`.* 0.* 5"),
+        (TOP + "threads_per_multiprocessor = 64", "`threads_per_multiprocessor`.* 1024.* 64"),
+        (TOP + "shared_bytes_per_multiprocessor = 228", "`shared_bytes_per_multiprocessor`.*_per_block`"),
     ],
     ids=lambda value: value[-30:],
 )
-def test_a_damaged_file_is_named_with_its_fault(tmp_path, text, said):
+def test_a_damaged_file_is_named_with_its_fault(tmp_path, text, named):
     path = tmp_path / "mine.toml"
     path.write_text(text)
     with pytest.raises(SetupError) as raised:
         load_profile(path)
-    assert said in str(raised.value) and "mine.toml" in str(raised.value)
+    assert re.search(named, str(raised.value)) and "mine.toml" in str(raised.value)
 
 
 def test_a_binary_file_or_a_folder(tmp_path):
@@ -72,7 +73,7 @@ def test_memory_that_a_file_sets_is_all_usable_unless_it_names_the_contexts_shar
     path.write_text("format = 1\n[published]\nmemory_mib = 64\n")
     assert load_profile(path).context_mib == 0
     path.write_text("format = 1\n[published]\nmemory_mib = 64\ncontext_mib = 64\n")
-    with pytest.raises(SetupError, match="`context_mib` must be less"):
+    with pytest.raises(SetupError, match=r"`context_mib`.*`memory_mib`"):
         load_profile(path)
 
 
@@ -86,7 +87,7 @@ def test_cuda_11_loads_eagerly_and_has_no_call_to_initialize_a_device():
 
     run = inflight.fresh(sim="cuda11")(program)()
     assert run.output == "0 CU_MODULE_EAGER_LOADING\n"
-    assert "cudaInitDevice came with CUDA 12.0" in run.error
+    assert re.search(r"cudaInitDevice.* 12\.0", run.error)
 
 
 def test_a_file_can_build_on_a_shipped_profile_and_mark_its_guesses(tmp_path):
@@ -95,7 +96,7 @@ def test_a_file_can_build_on_a_shipped_profile_and_mark_its_guesses(tmp_path):
     assert load_profile(path) == replace(load_profile("tiny-pcie4"), name="mine", link_gbs=30)
     for base in ('"absent"', f"'{path}'", "3"):
         path.write_text(f"format = 1\nbase = {base}\n")
-        with pytest.raises(SetupError, match="`base` must be a shipped profile"):
+        with pytest.raises(SetupError, match="`base`.*" + re.escape(base.strip("'\""))):
             load_profile(path)
 
 

@@ -166,9 +166,9 @@ def test_bad_arguments():
     def kernel(a):
         a[0] = 1
 
-    with pytest.raises(KernelError, match="argument `a` is a list"):
+    with pytest.raises(KernelError, match=r"`a`.* list"):
         compile_kernel(kernel, ([1],))
-    with pytest.raises(KernelError, match="but got 2"):
+    with pytest.raises(KernelError, match=r"\(a\).* 2"):
         compile_kernel(kernel, (1, 2))
     with pytest.raises(NotSimulatedError, match="float16"):
         compile_kernel(kernel, (np.zeros(1, "f2"),))

@@ -11,7 +11,7 @@ def test_it_is_left_out_with_a_word_and_the_rest_is_written(course):
     course.add("labs/02_more", "# Lab 02 · More")
     written, left_out = course.build().splitlines()
     assert "2 lessons and 1 lab" in written
-    assert left_out.startswith("Left out 02_more") and "install no_such_package" in left_out
+    assert "02_more" in left_out and "install no_such_package" in left_out
     assert [name for name in [*course.ran, *course.files()] if "02_more" in name] == []
-    with pytest.raises(InflightError, match="Left out 02_more"):
+    with pytest.raises(InflightError, match=r"02_more.*no_such_package"):
         course.build("02")

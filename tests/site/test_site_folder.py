@@ -1,11 +1,13 @@
 """A site is whole at every moment, and other people's files are safe from it."""
 
+import errno
 import json
 
 import pytest
+from support.refusals import file_refused, refused
 from support.web_pages import Page, broken_links, png, ran, shown
 
-from inflight.errors import InflightError
+from inflight.errors import UnknownNameError
 from inflight.site.folder import RECORD
 from inflight.trace import disk
 
@@ -43,7 +45,7 @@ def test_links_to_a_deleted_page_are_taken_back(course):
 
 @pytest.mark.parametrize("name", ["7", "", "first"])
 def test_an_unknown_lesson_is_refused(course, name):
-    with pytest.raises(InflightError, match="The lessons are: 00_first, 01_second"):
+    with refused(UnknownNameError, given=name, known=["00_first", "01_second"]):
         course.build("0", name)
     assert not course.site.exists()
 
@@ -90,20 +92,20 @@ def test_only_its_own_old_pictures_are_deleted(course):
 
 
 @pytest.mark.parametrize(
-    ("built", "name", "message"),
+    ("built", "name", "code"),
     [
-        ([], "notes.txt", "is not empty"),
-        (["0"], "labs/01_second.html", "will not be overwritten"),
-        (["0"], "notebooks/00_first.html", "will not be overwritten"),
-        (["0"], RECORD, "is damaged"),
+        ([], "notes.txt", errno.ENOTEMPTY),
+        (["0"], "labs/01_second.html", errno.EEXIST),
+        (["0"], "notebooks/00_first.html", errno.EEXIST),
+        (["0"], RECORD, errno.EILSEQ),
     ],
 )
-def test_a_file_in_the_way_is_refused_before_anything_runs(course, built, name, message):
+def test_a_file_in_the_way_is_refused_before_anything_runs(course, built, name, code):
     if built:
         course.build(*built)
     disk.write(course.site / name, b"mine")
     before, course.ran = course.files(), []
-    with pytest.raises(InflightError, match=message):
+    with file_refused(code, course.site / name if built else course.site):
         course.build()
     assert (course.files(), course.ran) == (before, [])
 
@@ -119,13 +121,13 @@ def test_an_edited_page_is_left_alone_while_others_are_rendered(course):
 def test_it_does_not_write_through_a_link(course):
     course.build("0")
     (course.site / "labs").symlink_to(course.folder / "labs")
-    with pytest.raises(InflightError, match="through a link"):
+    with file_refused(errno.ELOOP, course.site / "labs"):
         course.build()
     assert not list(course.folder.rglob("*.html"))
 
 
 def test_a_file_is_no_folder(course):
     course.site.write_text("mine")
-    with pytest.raises(InflightError, match="not a directory"):
+    with file_refused(errno.ENOTDIR, course.site):
         course.build()
     assert course.site.read_text() == "mine"

@@ -64,7 +64,7 @@ inflight.explore(run, way=["a", "b", "<c>"], ms=(2, 9), twice=False)"""
     [
         ("1 / 0", {}, "ZeroDivisionError"),
         ("import inflight; inflight.explore(lambda n=0: [][n], n=(0, 1))", {}, "IndexError"),
-        ("import inflight; inflight.explore(lambda n=0: [1][n], n=(0, 1))", {}, "With n = 1.*IndexError"),
+        ("import inflight; inflight.explore(lambda n=0: [1][n], n=(0, 1))", {}, "n = 1.*IndexError"),
         ("missing", {"tags": ["raises-exception"], "inflight": {"role": "check"}}, "NameError"),
     ],
 )
@@ -76,7 +76,7 @@ def test_a_failing_cell_is_named_and_the_old_page_stays(live_course, monkeypatch
     cells = new_code_cell("open('litter', 'w').close()"), new_code_cell(source, id="bad", metadata=metadata)
     live_course.add("notebooks/00_first", "# 00 · First\n\n**Why `x`?**", *cells)
     monkeypatch.chdir(live_course.folder)
-    with pytest.raises(InflightError, match=rf"(?s)Lesson 00_first failed in cell 2 \(id bad\).*{problem}"):
+    with pytest.raises(InflightError, match=rf"(?s)00_first.* cell 2 \(id bad\).*{problem}"):
         live_course.build()
     assert live_course.files() == before
     assert not list(live_course.folder.rglob("litter"))

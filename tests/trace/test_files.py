@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import re
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.refusals import file_refused, refused
 from views.scenes import SCENES, callback, events, every_field, graph, race
 
 from inflight.errors import TraceError
@@ -172,7 +174,7 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(TraceError, match="no space left"):
+    with file_refused(errno.ENOSPC, path):
         files.save(events(), path)
     assert files.load(path) == race()
     assert list(path.parent.iterdir()) == [path]
@@ -180,14 +182,16 @@ def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
 
 def test_bad_paths(path):
     path.touch()
-    for bad, cause in [
-        (path.parent, "it is a folder"),
-        (f"{path.parent}/new/", "it is a folder"),
-        (path / "x.json", "is a file, not a folder"),
-        (path.parent / ("x" * 300), "Cannot save"),
-        *((name, "Expected a file name") for name in ("", None, 3, "a\0b")),
+    for bad, code in [
+        (path.parent, errno.EISDIR),
+        (f"{path.parent}/new/", errno.EISDIR),
+        (path / "x.json", errno.ENOTDIR),
+        (path.parent / ("x" * 300), errno.ENAMETOOLONG),
     ]:
-        with pytest.raises(TraceError, match=cause):
+        with file_refused(code, path.parent):
+            files.save(race(), bad)
+    for bad in ("", None, 3, "a\0b"):
+        with refused(TraceError, repr(bad)):
             files.save(race(), bad)
     assert "no such file" in refusal(path.with_name("absent.json"))
     assert "folder" in refusal(path.parent)

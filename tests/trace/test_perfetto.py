@@ -40,7 +40,7 @@ def test_a_kernel_has_its_time_in_microseconds_its_line_and_its_race(export):
     (kernel,) = (event for event in events if event["name"] == "RACE: produce")
     assert (kernel["ts"], kernel["dur"]) == (9, 5)
     assert (kernel["args"]["line"], kernel["args"]["code"]) == (4, "produce(a)")
-    assert "Nothing orders them" in kernel["args"]["race"]
+    assert kernel["args"]["race"] == race().findings[0].message
     assert [event["ts"] for event in events if event["name"] == "race"] == [9, 17]
     assert [event["ts"] for event in events if event["name"] == "launch"] == [0, 9, 8, 17]
 

@@ -189,7 +189,7 @@ def test_the_map_follows_a_zoom_and_saves_as_vectors(tmp_path):
 
 @pytest.mark.parametrize("time", [-1, 99, float("nan"), "1", True, None])
 def test_a_bad_time(time):
-    with pytest.raises(TraceError, match=r"milliseconds from 0 to 8\.91"):
+    with pytest.raises(TraceError, match=r" 0 .* 8\.91"):
         Recording(on_demand()).residency().at(time)
 
 

@@ -1,5 +1,6 @@
 """The dependency graph and the comparison."""
 
+import re
 from base64 import b64decode
 from dataclasses import replace
 from itertools import combinations
@@ -107,10 +108,13 @@ def test_no_ratio_between_simulated_and_measured():
 @pytest.mark.parametrize(
     ("before", "after", "labels", "cause"),
     [
-        ("run.json", FAST, ("a", "b"), "first argument is of type str"),
-        (FAST, None, ("a", "b"), "second argument is of type NoneType"),
-        (FAST, Recording(), ("a", "b"), "second recording has not finished"),
-        *((SLOW, FAST, labels, "two names") for labels in ("ab", ("a",), (1, 2), None)),
+        ("run.json", FAST, ("a", "b"), "first .* str"),
+        (FAST, None, ("a", "b"), "second .* NoneType"),
+        (FAST, Recording(), ("a", "b"), "second .*`with`"),
+        *(
+            (SLOW, FAST, labels, f"`labels`.*{re.escape(repr(labels))}")
+            for labels in ("ab", ("a",), (1, 2), None)
+        ),
     ],
 )
 def test_bad_arguments(before, after, labels, cause):

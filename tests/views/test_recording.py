@@ -25,7 +25,7 @@ def test_use_before_the_end_is_explained():
     recording = Recording()
     assert repr(recording) == "<Recording, not finished>"
     for use in (lambda: recording.findings, recording.png, recording.summary, lambda: recording.zoom(0, 1)):
-        with pytest.raises(TraceError, match="after its `with` block"):
+        with pytest.raises(TraceError, match="`with`"):
             use()
     recording._finish(scenes.race())
     assert repr(recording) == "<Recording of 3 operations in 26 µs, simulated (H100), 1 finding>"
@@ -42,7 +42,7 @@ def test_zoom_changes_only_the_picture():
     part = whole.zoom(1, 2)
     assert (part.trace, part.title, part.window, whole.window) == (whole.trace, "Title", (1, 2), None)
     assert part.png() != whole.png()
-    with pytest.raises(TraceError, match="outside the trace"):
+    with pytest.raises(TraceError, match=r"100.* 200"):
         whole.zoom(100, 200)
 
 

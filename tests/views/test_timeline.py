@@ -208,14 +208,14 @@ def test_a_deep_zoom_has_distinct_ticks_and_stays_in_the_frame():
 @pytest.mark.parametrize(
     ("window", "cause"),
     [
-        (5, r"is \(start, end\)"),
-        ((1, 2, 3), r"is \(start, end\)"),
-        (("0", "1"), "finite numbers"),
-        ((0, float("nan")), "finite numbers"),
-        ((0, 10**400), "finite numbers"),
-        ((2, 1), "end after it starts"),
-        ((1, 1 + 1e-9), "too short"),
-        ((50, 60), "runs from 0 to 10.0"),
+        (5, r"\(start, end\).* 5"),
+        ((1, 2, 3), r"\(start, end\).*\(1, 2, 3\)"),
+        (("0", "1"), "'0'"),
+        ((0, float("nan")), " nan"),
+        ((0, 10**400), " 10{400}"),
+        ((2, 1), " 2 .* 1 ms"),
+        ((1, 1 + 1e-9), "1e-09 ms"),
+        ((50, 60), r" 0 .* 10\.0"),
     ],
 )
 def test_bad_windows(window, cause):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inflight.calibration.profile_file import require_writable, rounded, save
 from inflight.devices.sim.profile import DEFAULT, load_profile
-from inflight.errors import SetupError
+from inflight.errors import NoGpuError, SetupError
 from inflight.session import current
 
 
@@ -32,10 +32,7 @@ def _real_gpu() -> str:
         raise SetupError("CUDA_LAUNCH_BLOCKING=1 makes every launch wait, which spoils the times. Unset it.")
     choice = current.start().choice
     if choice.gpu is None:
-        raise SetupError(
-            f"Calibrating needs a real GPU, and only the simulator is available, because {choice.reason}. "
-            f"{choice.remedy}".rstrip()
-        )
+        raise NoGpuError("`inflight calibrate`", choice.reason, choice.remedy)
     return choice.gpu
 
 

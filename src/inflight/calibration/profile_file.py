@@ -16,7 +16,7 @@ _WRITTEN_BY = "# Written by `inflight calibrate`."
 def require_writable(path: Path, force: bool) -> None:
     """Creates no file, so it can be called before anything is measured."""
     if path.suffix.lower() not in ("", ".toml"):
-        raise InflightError(f"Cannot save to {path}: a profile is TOML. Use .toml.")
+        raise disk.wrong_suffix(path, "a profile is TOML. Use .toml")
     disk.require_replaceable(path, lambda content: _WRITTEN_BY.encode() in content)
     if os.path.lexists(path) and not force:
         raise InflightError(f"{path} exists. Add --force to replace it, or name another file with --out.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import compileall
-import json
+import errno
 import os
 import shutil
 import sys
@@ -35,7 +35,7 @@ from inflight.classroom.workers.worker_process import Environment
 from inflight.course import extras
 from inflight.course.model import Lab
 from inflight.course.notebooks import Cell, Notebook, UnreadableNotebook, read_notebook
-from inflight.errors import InflightError
+from inflight.errors import FileError, NoGpuError
 from inflight.session import choice
 
 UNKNOWN = "unknown-exercise"
@@ -54,7 +54,7 @@ class GradingOptions(NamedTuple):
 
 def grade(scheme: Scheme, path: Path, out: Path, settings: GradingOptions) -> Results:
     if not path.exists():
-        raise InflightError(f"There is no {path}. Give a notebook, a folder or a zip.")
+        raise FileError("grade", path, errno.ENOENT, "it does not exist. Give a notebook, a folder or a zip")
     device, variables = _device(settings.gpu)
     course, out, own = scheme.course, out.absolute(), scheme.assignments.values()
     issued = {each.name: Issued.of(each) for each in own}
@@ -99,8 +99,8 @@ def _device(gpu: bool) -> tuple[str, dict[str, str]]:
         return "the simulator", {"INFLIGHT_DEVICE": "sim"}
     found = choice.look_for_gpu()
     if found.gpu is None:
-        raise InflightError(f"--gpu asks for a real GPU, but {found.reason}. {found.remedy}")
-    return found.gpu, {"INFLIGHT_DEVICE": "gpu", choice.INHERITED_CHOICE: json.dumps(found)}
+        raise NoGpuError("--gpu", found.reason, found.remedy)
+    return found.gpu, found.variables
 
 
 class _Grader(NamedTuple):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from inflight.errors import InflightError
-from inflight.trace.disk import cause_of
+from inflight.trace.disk import cannot_save, cause_of
 
 
 @contextmanager
@@ -22,6 +22,8 @@ def locked(folder: Path) -> Iterator[None]:
             lock.execute("BEGIN EXCLUSIVE")
         except (OSError, sqlite3.Error) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise InflightError(f"Another `inflight grade` is writing to {folder.parent}.") from None
-            raise InflightError(f"Cannot write to {folder.parent}: {cause_of(error)}.") from None
+                raise cannot_save(
+                    folder.parent, errno.EBUSY, "another `inflight grade` is writing there"
+                ) from None
+            raise cannot_save(folder.parent, getattr(error, "errno", None), cause_of(error)) from None
         yield

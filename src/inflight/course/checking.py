@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import io
 import secrets
 from collections import Counter
@@ -19,7 +18,7 @@ from inflight.checks.verdict import decide
 from inflight.course import verdicts
 from inflight.course.exercises import EXERCISES
 from inflight.course.verdicts import LastVerdict
-from inflight.errors import CheckFailed, InflightError
+from inflight.errors import CheckFailed, InflightError, UnknownNameError
 from inflight.reruns.experiment import Rerunnable
 from inflight.trace.model import WORK, Trace
 from inflight.views.notebook import buttons_for_a_race, remark
@@ -72,9 +71,7 @@ def _find(id: str) -> Exercise:
             "The exercise's id comes first, as a string: inflight.check('00.double_all', answer)."
         )
     if id not in EXERCISES:
-        known = difflib.get_close_matches(id, EXERCISES, n=1)
-        advice = f"Did you mean {known[0]!r}?" if known else f"The exercises are: {', '.join(EXERCISES)}."
-        raise InflightError(f"There is no exercise {id!r}. {advice}")
+        raise UnknownNameError("exercise", id, EXERCISES)
     return EXERCISES[id]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
@@ -27,14 +26,11 @@ class Editions(msgspec.Struct):
 
 def edition_of(cells: Iterable[Cell]) -> str:
     """A hash of the cells' text, so that saving, running or new metadata does not change it."""
-    return hashlib.sha256(json.dumps([cell.source for cell in cells]).encode()).hexdigest()[:16]
+    return disk.digest(json.dumps([cell.source for cell in cells]).encode())[:16]
 
 
 def read(workspace: Path) -> Editions:
-    try:
-        return msgspec.json.decode((workspace / _FILE).read_bytes(), type=Editions)
-    except (OSError, ValueError):
-        return Editions(FORMAT)
+    return disk.read_record(workspace / _FILE, Editions) or Editions(FORMAT)
 
 
 def note_copies(workspace: Path, copied: list[CourseNotebook]) -> None:

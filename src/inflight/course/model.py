@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 from msgspec import structs
 
-from inflight.course.notebooks import Cell, UnreadableNotebook, read_notebook
+from inflight.course.notebooks import Cell, read_notebook
 from inflight.course.quiz import Question
 from inflight.course.quiz import read as read_questions
-from inflight.errors import InflightError
+from inflight.errors import InflightError, UnknownNameError, introduced_by
 
 if TYPE_CHECKING:
     from inflight.checks.exercise import Exercise
@@ -246,10 +246,8 @@ class Course:
     def _read(self, kind: type[N]) -> dict[str, N]:
         found = []
         for path in (self.folder / kind.folder).glob("[!.]*.ipynb"):
-            try:
+            with introduced_by(f"Cannot read the notebook {path}."):
                 found.append(kind(path.stem, read_notebook(path).cells))
-            except UnreadableNotebook as error:
-                raise InflightError(f"Cannot read the notebook {path}. {error}") from None
         return {notebook.name: notebook for notebook in sorted(found, key=_place)}
 
 
@@ -261,4 +259,4 @@ def _called(given: str, notebooks: Mapping[str, N], kind: str) -> N:
     for notebook in notebooks.values():
         if notebook.is_called(given):
             return notebook
-    raise InflightError(f"There is no {kind} {given!r}. The {kind}s are: {', '.join(notebooks)}.")
+    raise UnknownNameError(kind, given, notebooks)

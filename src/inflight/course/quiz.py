@@ -55,18 +55,14 @@ class FirstAnswer(msgspec.Struct):
 
 
 def first_answer(records: Path, question: Question) -> FirstAnswer | None:
-    with suppress(OSError, ValueError):
-        return msgspec.json.decode(_file(records, question).read_bytes(), type=FirstAnswer)
-    return None
+    return disk.read_record(_file(records, question), FirstAnswer)
 
 
 def note_answer(records: Path, question: Question, choice: Option) -> None:
     """Only the first counts, since it shows the answer."""
     with suppress(InflightError):
-        if not _file(records, question).exists():
-            disk.write(
-                _file(records, question), msgspec.json.encode(FirstAnswer(1, choice.text, choice.right))
-            )
+        if not (path := _file(records, question)).exists():
+            disk.write(path, msgspec.json.encode(FirstAnswer(1, choice.text, choice.right)))
 
 
 def _file(records: Path, question: Question) -> Path:

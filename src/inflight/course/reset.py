@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inflight.course import editions, verdicts
 from inflight.course.model import LABS, LESSONS, Course, CourseNotebook
-from inflight.course.workspace import BACKUPS, Workspace, find_workspace
+from inflight.course.workspace import BACKUPS, NoWorkspace, Workspace, find_workspace
 from inflight.errors import InflightError
 from inflight.trace import disk
 
@@ -33,7 +33,7 @@ def workspace_of(course: Course, given: str, folder: Path | None) -> Workspace:
     if is_bare and (folder or is_original or not os.path.isfile(file)):
         return find_workspace(course, folder)
     if not (own.exists and any(file == own.folder / notebook.path for notebook in course.notebooks)):
-        raise InflightError(f"{path} is not a lab or a lesson in a workspace, so nothing was reset.")
+        raise NoWorkspace(f"{path} is not a lab or a lesson in a workspace, so nothing was reset.")
     if folder and not os.path.samefile(find_workspace(course, folder).folder, own.folder):
         raise InflightError(f"{path} is not in {folder}. Name the file or the folder, and not both.")
     return own
@@ -42,11 +42,9 @@ def workspace_of(course: Course, given: str, folder: Path | None) -> Workspace:
 def restore(workspace: Workspace, notebook: CourseNotebook) -> str:
     """Returns what was done, in words."""
     target, original = workspace.folder / notebook.path, workspace.course.content_of(notebook)
-    try:
+    with disk.trying_to("back up, and so will not reset,", target):
         theirs = target.read_bytes() if os.path.exists(target) else None
         backup = None if theirs is None or theirs == original else _back_up(workspace, notebook, theirs)
-    except OSError as error:
-        raise InflightError(f"Cannot back up {target}: {disk.cause_of(error)}. It is unchanged.") from None
     workspace.copy_images()
     if theirs != original:
         disk.write(target, original)

@@ -57,10 +57,8 @@ def write(workspace: Path, exercise: str, verdict: LastVerdict) -> None:
 
 
 def read(workspace: Path, exercise: str) -> LastVerdict | None:
-    try:
-        return msgspec.json.decode(_file(workspace, exercise).read_bytes(), type=_VerdictFile).verdict
-    except (OSError, ValueError):
-        return None
+    record = disk.read_record(_file(workspace, exercise), _VerdictFile)
+    return record.verdict if record else None
 
 
 def forget(workspace: Path, exercise: str) -> None:

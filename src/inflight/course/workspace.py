@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shlex
 import subprocess
@@ -14,11 +15,15 @@ from inflight.course import editions
 from inflight.course.model import LABS, LESSONS, Course, CourseNotebook, Lesson
 from inflight.course.notebooks import Cell, UnreadableNotebook, read_notebook
 from inflight.course.verdicts import RECORDS
-from inflight.errors import InflightError
+from inflight.errors import FileError, InflightError
 from inflight.trace import disk
 
 BACKUPS = "backups"
 _quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+
+
+class NoWorkspace(InflightError):
+    """The folder or file that a command was given, or looked for, is in no copy of the course."""
 
 
 class Workspace(NamedTuple):
@@ -38,7 +43,7 @@ class Workspace(NamedTuple):
     def copy_missing(self) -> list[CourseNotebook]:
         """Returns the notebooks that were copied."""
         if os.path.lexists(self.folder) and not os.path.isdir(self.folder):
-            raise InflightError(f"Cannot copy the course to {self.folder}: it is not a folder.")
+            raise FileError("copy the course to", self.folder, errno.ENOTDIR, "it is not a folder")
         missing = [each for each in self.course.notebooks if not os.path.lexists(self.folder / each.path)]
         for notebook in missing:
             disk.write(self.folder / notebook.path, self.course.content_of(notebook))
@@ -91,9 +96,9 @@ def find_workspace(course: Course, folder: Path | None) -> Workspace:
         if found := _default(course):
             return found
         start = f"{_program(course)} start"
-        raise InflightError(f"Found no copy of the course. Name its folder, or make one with `{start}`.")
+        raise NoWorkspace(f"Found no copy of the course. Name its folder, or make one with `{start}`.")
     if not (found := Workspace(course, disk.as_path(folder))).exists:
-        raise InflightError(f"{folder} is not a folder that `{_program(course)} start` made.")
+        raise NoWorkspace(f"{folder} is not a folder that `{_program(course)} start` made.")
     return found
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable
@@ -88,7 +87,7 @@ def _standing_alone(text: str, folder: Path) -> str:
 
 
 def _digest(document: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(document["cells"], sort_keys=True).encode()).hexdigest()[:32]
+    return disk.digest(json.dumps(document["cells"], sort_keys=True).encode())
 
 
 def _is_unchanged_copy(content: bytes) -> bool:

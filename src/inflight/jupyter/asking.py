@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import Any
 
 from inflight.course import quiz, verdicts
 from inflight.course.built_in import built_in_course
 from inflight.course.quiz import Question
-from inflight.errors import InflightError
+from inflight.errors import InflightError, UnknownNameError
 from inflight.views.notebook import in_notebook, remark
 from inflight.views.output import WIDGET_VIEW
 
@@ -19,8 +18,7 @@ def ask(id: str, letter: str | None = None) -> None:
     """Show a button for each choice of a question, or answer it with `letter`. The first answer is kept."""
     known = {question.id: question for each in built_in_course().questions.values() for question in each}
     if (question := known.get(id)) is None:
-        near = "".join(f" Did you mean {one!r}?" for one in difflib.get_close_matches(str(id), known, n=1))
-        raise InflightError(f"There is no question {id!r}.{near}")
+        raise UnknownNameError("question", str(id), known)
     if letter is not None:
         print(_answer(question, str(letter).strip().upper()))
         return

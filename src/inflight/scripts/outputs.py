@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import mimetypes
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from inflight.errors import InflightError
 from inflight.trace import disk, files
 from inflight.views import page
 from inflight.views.picture import PAGES, PICTURES
@@ -28,15 +28,15 @@ def require_free(outputs: Mapping[str, Path], script: Path) -> None:
     taken = {os.path.realpath(script)}
     for option, path in outputs.items():
         if os.path.realpath(path) in taken:
-            raise InflightError(f"Cannot save to {path}: that would overwrite the script or another output.")
+            raise disk.cannot_save(path, errno.EBUSY, "that would overwrite the script or another output")
         taken.add(os.path.realpath(path))
         suffix = path.suffix.lower()
         if option == "png" and suffix and suffix[1:] not in PICTURES:
-            raise InflightError(f"Cannot save to {path}: --png writes a picture. Use .png, .svg or .pdf.")
+            raise disk.wrong_suffix(path, "--png writes a picture. Use .png, .svg or .pdf")
         if option == "html" and suffix and suffix[1:] not in PAGES:
-            raise InflightError(f"Cannot save to {path}: --html writes a web page. Use .html.")
+            raise disk.wrong_suffix(path, "--html writes a web page. Use .html")
         if option in ("json", "perfetto") and suffix in _OTHER_FORMATS:
-            raise InflightError(f"Cannot save to {path}: --{option} writes JSON. Use .json.")
+            raise disk.wrong_suffix(path, f"--{option} writes JSON. Use .json")
         disk.require_replaceable(path, _recognizer(option))
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from inflight.errors import COULD_NOT_RUN, InflightError
+from inflight.errors import COULD_NOT_RUN, FileError, InflightError
 from inflight.interpreter import patches, unseen
 from inflight.scripts.outputs import require_free, save
 from inflight.scripts.runner import ScriptRunner, flush_output
@@ -113,9 +113,10 @@ def _require_script(path: Path) -> None:
     if not os.path.isfile(path):
         if str(path).startswith("-"):
             raise InflightError(f"There is no option {path}. `inflight trace --help` lists them.")
-        problem = "it is a folder" if os.path.isdir(path) else "there is no such file"
-        raise InflightError(f"Cannot run {path}: {problem}.")
+        if os.path.isdir(path):
+            raise FileError("run", path, errno.EISDIR, "it is a folder")
+        raise FileError("run", path, errno.ENOENT, "there is no such file")
     if path.suffix.lower() == ".ipynb":
         raise InflightError(f"{path} is a notebook. There, put %%timeline at the top of a cell.")
     if not os.access(path, os.R_OK):
-        raise InflightError(f"Cannot run {path}: permission denied.")
+        raise FileError("run", path, errno.EACCES, "permission denied")

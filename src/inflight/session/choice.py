@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inflight.devices.sim.environment import INHERITED_PROFILE
-from inflight.errors import SetupError
+from inflight.errors import NoGpuError, SetupError
 from inflight.session import card
 
 INHERITED_CHOICE = "INFLIGHT_INHERITED_CHOICE"  # lets a fresh process and its children skip the probe
@@ -35,6 +35,11 @@ class Choice(NamedTuple):
     pages_on_demand: bool = False  # concurrentManagedAccess
     managed_cap: str | None = None  # a Cap, which holds on a real GPU
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment in which a child makes the same choice."""
+        return {"INFLIGHT_DEVICE": "sim" if self.gpu is None else "gpu", INHERITED_CHOICE: json.dumps(self)}
+
 
 def requested_device() -> str:
     requested = os.environ.get("INFLIGHT_DEVICE", "").strip().lower() or "auto"
@@ -46,7 +51,7 @@ def requested_device() -> str:
 def choose() -> Choice:
     choice = best_device()
     if choice.gpu is None and requested_device() == "gpu":
-        raise SetupError(f"INFLIGHT_DEVICE=gpu asks for a real GPU, but {choice.reason}. {choice.remedy}")
+        raise NoGpuError("INFLIGHT_DEVICE=gpu", choice.reason, choice.remedy)
     return choice
 
 

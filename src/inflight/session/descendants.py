@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import json
 import os
 import shutil
 import signal
@@ -20,7 +19,6 @@ from inflight.interpreter import patches, startup, unseen
 from inflight.session import current, recording
 from inflight.session.children import commands, launches, register, termination
 from inflight.session.children.register import FOLDER, TICKET, Arrival, Register, new_key
-from inflight.session.choice import INHERITED_CHOICE
 from inflight.trace.model import Gap, Trace
 
 
@@ -54,8 +52,7 @@ def _following() -> Iterator[Register]:
     variables = {
         FOLDER: folder,
         "PYTHONPATH": startup.path_with_hook(os.environ.get("PYTHONPATH", "")),
-        "INFLIGHT_DEVICE": "sim" if session.backend.device.simulated else "gpu",
-        INHERITED_CHOICE: json.dumps(session.choice),
+        **session.choice.variables,
     }
     with ExitStack() as stack:
         for name, value in variables.items():

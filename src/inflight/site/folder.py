@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import errno
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,7 +11,6 @@ from typing import Literal
 
 import msgspec
 
-from inflight.errors import InflightError
 from inflight.trace import disk
 from inflight.trace.model import Device
 
@@ -29,16 +28,13 @@ class Folder:
         self.path = path
         self.devices: dict[str, Device] = {}
         self._hashes: dict[str, list[str]] = {}
-        try:
+        with disk.trying_to("write the pages to", path):
             names = os.listdir(path) if os.path.lexists(path) else []
-        except OSError as error:
-            raise InflightError(f"Cannot write the pages to {path}: {disk.cause_of(error)}.") from None
         if RECORD in names:
             self._load()
         elif names:
-            raise InflightError(
-                f"{path} is not empty, and `inflight html` did not make it. Name a new or an empty folder."
-            )
+            cause = "it is not empty, and `inflight html` did not make it. Name a new or an empty folder"
+            raise disk.cannot_save(path, errno.ENOTEMPTY, cause)
 
     def pages(self) -> set[str]:
         return {name for name in self._hashes if name.endswith(".html") and os.path.isfile(self.path / name)}
@@ -48,30 +44,29 @@ class Folder:
         with suppress(OSError):
             if self._is_inside(name) and name in self._hashes:
                 content = (self.path / name).read_bytes()
-                return content if _hash(content) in self._hashes[name] else None
+                return content if disk.digest(content) in self._hashes[name] else None
         return None
 
     def require_free(self, names: Iterable[str]) -> None:
         for name in names:
             if not self._is_inside(name):
-                raise InflightError(f"{self.path / name} leads through a link, which is never followed.")
+                cause = "it leads through a link, which is never followed"
+                raise disk.cannot_save(self.path / name, errno.ELOOP, cause)
             if os.path.lexists(self.path / name) and self.own(name) is None:
-                raise InflightError(
-                    f"{self.path / name} is not as `inflight html` wrote it, and will not be overwritten. "
-                    "Move it away, or name another folder."
-                )
+                cause = "it is not as `inflight html` wrote it. Move it away, or name another folder"
+                raise disk.cannot_save(self.path / name, errno.EEXIST, cause)
 
     def write(self, files: Mapping[str, bytes], devices: Mapping[str, Device] | None = None) -> None:
         """Write in order. Old and new hashes are saved first, so after an interruption both are ours."""
         self.require_free(files)
         for name, content in files.items():
-            self._hashes.setdefault(name, []).append(_hash(content))
+            self._hashes.setdefault(name, []).append(disk.digest(content))
         for page in devices or ():  # better to name no device than the wrong one
             self.devices.pop(page, None)
         self._save()
         for name, content in files.items():
             disk.write(self.path / name, content)
-            self._hashes[name] = [_hash(content)]
+            self._hashes[name] = [disk.digest(content)]
         self.devices.update(devices or {})
         self._save()
 
@@ -88,22 +83,18 @@ class Folder:
         return Path(os.path.realpath(root / name)) == root / name and root in (root / name).parents
 
     def _load(self) -> None:
-        with suppress(OSError, ValueError):
-            record = msgspec.json.decode((self.path / RECORD).read_bytes(), type=_SiteRecord)
-            if self._is_inside(RECORD):
-                self._hashes = record.files
-                self.devices = {page: Device(*device) for page, device in record.devices.items()}
-                return
-        raise InflightError(
-            f"{self.path / RECORD} is damaged or from a later version, so it cannot say which files "
-            "may be replaced. Name a new or an empty folder."
-        )
+        record = disk.read_record(self.path / RECORD, _SiteRecord)
+        if record is None or not self._is_inside(RECORD):
+            raise disk.cannot_save(
+                self.path / RECORD,
+                errno.EILSEQ,
+                "it is damaged or from a later version, so it cannot say which files may be replaced. "
+                "Name a new or an empty folder",
+            )
+        self._hashes = record.files
+        self.devices = {page: Device(*device) for page, device in record.devices.items()}
 
     def _save(self) -> None:
         devices = {page: (device.name, device.simulated) for page, device in self.devices.items()}
         record = _SiteRecord(1, self._hashes, devices)
         disk.write(self.path / RECORD, msgspec.json.encode(record, order="sorted"))
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]

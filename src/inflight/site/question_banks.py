@@ -10,7 +10,6 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from inflight.course.model import Course, Lesson
 from inflight.course.quiz import Question
-from inflight.errors import InflightError
 from inflight.site import pages, prose
 from inflight.trace import disk
 
@@ -38,9 +37,7 @@ def export(course: Course, out: Path, lessons: Sequence[str], predictions: bool)
                 out.with_stem(f"{out.stem}-key"): _printed(questions, True),
             }
         case _:
-            raise InflightError(
-                f"Cannot save to {out}: end it in .xml for Moodle, .zip for Canvas or .html to print."
-            )
+            raise disk.wrong_suffix(out, "end it in .xml for Moodle, .zip for Canvas or .html to print")
     for path in files:
         disk.require_replaceable(path, _is_ours)
     for path, content in files.items():

@@ -26,8 +26,9 @@ from inflight.calibration.conformance.report import (
 )
 from inflight.devices.cupti import managed_rules
 from inflight.devices.sim.profile import DEFAULT
-from inflight.errors import COULD_NOT_RUN, InflightError, SetupError
+from inflight.errors import COULD_NOT_RUN, InflightError, NoGpuError
 from inflight.session import choice, current, fresh, needs
+from inflight.trace import disk
 
 _LIBRARIES = re.compile(r"inflight-course|numpy|llvmlite|pytest|(numba|cupy|cupti|cuda|nvidia-cuda)(-.*)?")
 _STARTING_SECONDS = 300
@@ -36,7 +37,7 @@ _STARTING_SECONDS = 300
 def conformance(tests: Path, out: Path, only: str, seconds: float, simulate: bool) -> int:
     """Returns the exit status."""
     if out.suffix.lower() != ".json":
-        raise InflightError(f"Cannot save to {out}: the report is JSON. Use .json.")
+        raise disk.wrong_suffix(out, "the report is JSON. Use .json")
     require_free(out)
     if not (tests / "conftest.py").is_file():
         raise InflightError("This installation has no tests. Install the course again.")
@@ -75,10 +76,7 @@ def run_test(folder: str, id: str, seconds: float) -> ReportedTest:
 def _choose_device(simulate: bool) -> None:
     chosen = current.start(DEFAULT if simulate else None).choice
     if chosen.gpu is None and not simulate:
-        raise SetupError(
-            f"These tests are for a real GPU, and only the simulator is available, because {chosen.reason}. "
-            f"{chosen.remedy}".rstrip()
-        )
+        raise NoGpuError("`inflight conformance`", chosen.reason, chosen.remedy)
     if needs.lack(needs.OVERSUBSCRIPTION, chosen) is None:
         print(needs.OVERSUBSCRIPTION_WARNING, flush=True)
 

@@ -15,7 +15,7 @@ from rich.progress import track
 from inflight.classroom.assignments.issued import Issued, read_students
 from inflight.classroom.assignments.proving import Prover
 from inflight.classroom.reports.file_names import distinct_stems
-from inflight.course.assignments.folder import HIDDEN, Assignment, read_text
+from inflight.course.assignments.folder import HIDDEN, Assignment
 from inflight.course.model import Course
 from inflight.course.student_copy import as_bytes, student_copy
 from inflight.trace import disk
@@ -69,7 +69,7 @@ def _for_nbgrader(assignment: Assignment) -> NotebookNode:
         cell.metadata.nbgrader = {"grade_id": cell.id, "schema_version": 3, **flags}
     if (path := assignment.folder / HIDDEN).exists():
         # In hex, so that no line of the file can be taken for a mark, nor its names spoil the student's.
-        code = f"exec(bytes.fromhex({read_text(path).encode().hex()!r}), {{}})"
+        code = f"exec(bytes.fromhex({disk.read_text(path).encode().hex()!r}), {{}})"
         block = f"### BEGIN HIDDEN TESTS\n{code}\n### END HIDDEN TESTS\n"
         for cell in notebook.cells:
             if cell.metadata.get("inflight", {}).get("role") == "check":

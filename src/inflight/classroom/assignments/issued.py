@@ -14,9 +14,9 @@ from inflight.classroom.model import Student
 from inflight.classroom.rosters.gradebooks import Gradebook, Person
 from inflight.classroom.rosters.matching import RosterIndex
 from inflight.classroom.rosters.roster import NotARoster, parse_roster
-from inflight.course.assignments.folder import ISSUED, SEED, Assignment, read_text
+from inflight.course.assignments.folder import ISSUED, SEED, Assignment
 from inflight.course.model import Course
-from inflight.errors import InflightError
+from inflight.errors import InflightError, introduced_by
 from inflight.trace import disk
 
 
@@ -38,7 +38,7 @@ class Issued(msgspec.Struct, dict=True):
     def of(cls, assignment: Assignment) -> Issued:
         path = assignment.folder / ISSUED
         try:
-            issued = msgspec.json.decode(read_text(path), type=cls) if path.exists() else cls()
+            issued = msgspec.json.decode(disk.read_text(path), type=cls) if path.exists() else cls()
         except ValueError as error:
             raise InflightError(f"{path} is damaged: {error}.") from None
         if issued.seed and issued.seed != assignment.seed_digest:
@@ -106,16 +106,15 @@ class Issued(msgspec.Struct, dict=True):
 def read_students(course: Course, path: Path) -> Issued:
     """From an export of Canvas or Moodle, or from a list with one student on each line."""
     if path.suffix.lower() == ".txt":
-        names = filter(None, map(str.strip, read_text(path).splitlines()))
+        names = filter(None, map(str.strip, disk.read_text(path).splitlines()))
         found = Issued(students=[Recipient(name, name) for name in names])
     else:
+        content = disk.read(path)
         try:
-            roster = parse_roster(course, path, path.read_bytes(), None, None)
-        except OSError as error:
-            raise InflightError(f"Cannot read {path}: {disk.cause_of(error)}.") from None
-        except InflightError as error:
-            other = " Or list the students in a .txt file, one on each line." * isinstance(error, NotARoster)
-            raise InflightError(f"Cannot use {path}. {error}{other}") from None
+            with introduced_by(f"Cannot use {path}."):
+                roster = parse_roster(course, path, content, None, None)
+        except NotARoster as error:
+            raise NotARoster(f"{error} Or list the students in a .txt file, one on each line.") from None
         people = [Recipient(roster.index.label(p), p.name, p.id, p.handles) for p in roster.book.people]
         found = Issued(1, roster.book.lms, people)
     ids = [each.id for each in found.students]

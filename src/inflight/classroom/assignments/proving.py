@@ -16,10 +16,11 @@ from inflight.classroom.marking.syntax import defines, parse
 from inflight.classroom.model import Limits
 from inflight.classroom.workers.sandbox import Sandbox
 from inflight.classroom.workers.worker_process import Environment, WorkerLost, WorkerProcess
-from inflight.course.assignments.folder import RIGHT_MUTANTS, Assignment, read_text
+from inflight.course.assignments.folder import RIGHT_MUTANTS, Assignment
 from inflight.course.model import Course, Task
 from inflight.course.student_copy import is_solution
 from inflight.errors import InflightError
+from inflight.trace import disk
 
 _SEED = 0
 _AMPLE_SECONDS = 10**6  # for all of a worker's checks: each has a limit of its own
@@ -45,7 +46,7 @@ class Prover:
         assignment = self._assignment
         personal = [problem.id for problem in assignment.problems("").values()]
         listed = assignment.folder / RIGHT_MUTANTS
-        excused = set(map(str.strip, read_text(listed).splitlines())) if listed.exists() else set()
+        excused = set(map(str.strip, disk.read_text(listed).splitlines())) if listed.exists() else set()
         cells = [
             cell.source
             for cell in assignment.solution("").cells

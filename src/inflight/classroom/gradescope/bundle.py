@@ -12,11 +12,9 @@ import msgspec
 from inflight.classroom.policy.rules import Policy
 from inflight.classroom.scheme import Scheme
 from inflight.course import extras
-from inflight.course.assignments.folder import read_text
 from inflight.course.built_in import built_in_course, pinned_versions
 from inflight.course.model import Course
 from inflight.course.wheel import wheel_of, zip_of
-from inflight.errors import InflightError
 from inflight.trace import disk
 
 ASSIGNMENT, POLICY = "assignment.json", "policy.toml"
@@ -44,7 +42,7 @@ def read_bundle(course: Course, folder: Path) -> tuple[Scheme, Bundle]:
 
 def write_bundle(scheme: Scheme, bundle: Bundle, out: Path) -> None:
     if out.suffix.lower() != ".zip":
-        raise InflightError(f"Cannot save to {out}: the bundle's name must end in .zip.")
+        raise disk.wrong_suffix(out, "the bundle's name must end in .zip")
     disk.require_replaceable(out, _is_bundle)
     # Git on Windows may have checked the scripts out with line ends that bash refuses.
     files = {name: (_HERE / name).read_bytes().replace(b"\r\n", b"\n") for name in _SCRIPTS}
@@ -63,7 +61,7 @@ def write_bundle(scheme: Scheme, bundle: Bundle, out: Path) -> None:
 def _extras_of(scheme: Scheme, bundle: Bundle) -> list[str]:
     code = [cell.source for lab in bundle.labs for cell in scheme.course.labs[lab].cells if cell.is_code]
     for own in scheme.assignments.values():
-        code += [read_text(path) for path in own.files if path.suffix == ".py"]
+        code += [disk.read_text(path) for path in own.files if path.suffix == ".py"]
     return extras.imported_by("\n".join(code))
 
 

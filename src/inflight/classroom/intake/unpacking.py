@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from inflight.classroom.intake.entries import Entry
-from inflight.errors import InflightError
+from inflight.errors import FileError, InflightError
 from inflight.trace.disk import cause_of
 from inflight.views.words import exact_size
 
@@ -28,10 +28,19 @@ _DAMAGE = (OSError, EOFError, ValueError, OverflowError, RuntimeError, zipfile.B
 
 
 class Refused(Exception):
-    """One entry cannot be taken. Its arguments are a notice's kind and message."""
+    """One entry cannot be taken. It becomes a notice of this `kind`."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
-class Scratch:
+class ClassTooLarge(InflightError):
+    def __init__(self, excess: str) -> None:
+        super().__init__(f"{excess}. Grade in parts.")
+
+
+class Unpacker:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._bytes: Counter[str] = Counter()
@@ -61,7 +70,7 @@ class Scratch:
             target.unlink()
             raise
         except OSError as error:
-            raise InflightError(f"Cannot unpack into {self._folder}: {cause_of(error)}.") from None
+            raise FileError("unpack into", self._folder, error.errno, cause_of(error)) from None
         return target
 
     @contextmanager
@@ -81,7 +90,7 @@ class Scratch:
         self._bytes[student] += size
         self._total += size
         if self._total > CLASS_BYTES:
-            raise InflightError(f"The submissions unpack to over {exact_size(CLASS_BYTES)}. Grade in parts.")
+            raise ClassTooLarge(f"The submissions unpack to over {exact_size(CLASS_BYTES)}")
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:

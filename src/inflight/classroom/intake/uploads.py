@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import zipfile
@@ -13,10 +14,10 @@ from pathlib import Path
 from inflight.classroom.intake import layout, unpacking
 from inflight.classroom.intake.entries import Entry, in_folder, in_zip, of_file, readable, stem
 from inflight.classroom.intake.lms_names import Identity, Owner, lms_owners, uploaded_name
-from inflight.classroom.intake.unpacking import Refused, Scratch
+from inflight.classroom.intake.unpacking import Refused, Unpacker
 from inflight.classroom.model import Notice, Student, Upload
 from inflight.course.model import LABS, SOLUTIONS, Course
-from inflight.errors import InflightError
+from inflight.errors import FileError, InflightError
 from inflight.trace.disk import cause_of
 
 Claim = tuple[Owner | None, Entry]
@@ -37,14 +38,14 @@ def collect(course: Course, path: Path, scratch: Path, ignore: Path) -> tuple[li
         if path.is_file() and entry.is_notebook:
             return _take(course, layout.owners(course, [entry]), scratch)
         if not (path.is_file() and (entry.is_zip or zipfile.is_zipfile(path))):
-            raise InflightError(f"Cannot grade {path}: it is not a notebook (.ipynb), a folder or a zip.")
+            raise FileError("grade", path, errno.EINVAL, "it is not a notebook (.ipynb), a folder or a zip")
         with unpacking.open_zip(path) as archive:
             entries, name = layout.unwrapped(course, _listed(in_zip(archive)), stem(path.name))
             return _take(course, _claims(course, entries, name), scratch)
     except Refused as refusal:
-        raise InflightError(f"Cannot grade {path}. {refusal.args[1]} Download it again.") from None
+        raise InflightError(f"Cannot grade {path}. {refusal} Download it again.") from refusal
     except OSError as error:
-        raise InflightError(f"Cannot grade {path}: {cause_of(error)}.") from None
+        raise FileError("grade", path, error.errno, cause_of(error)) from None
 
 
 def _of_folder(course: Course, path: Path, scratch: Path, ignore: Path) -> Iterable[Claim]:
@@ -58,7 +59,7 @@ def _of_folder(course: Course, path: Path, scratch: Path, ignore: Path) -> Itera
 def _listed(entries: Iterator[Entry]) -> list[Entry]:
     found = list(islice(entries, unpacking.CLASS_ENTRIES + 1))
     if len(found) > unpacking.CLASS_ENTRIES:
-        raise InflightError(f"There are over {unpacking.CLASS_ENTRIES:,} files and folders. Grade in parts.")
+        raise unpacking.ClassTooLarge(f"There are over {unpacking.CLASS_ENTRIES:,} files and folders")
     return sorted(found, key=lambda entry: entry.parts)
 
 
@@ -78,9 +79,9 @@ def _take(course: Course, claims: Iterable[Claim], folder: Path) -> tuple[list[U
         else:
             message = entry.problem or "It is not a notebook, and is in no student's folder."
             notices.append(Notice("skipped", "", entry.origin, message))
-    scratch = Scratch(folder)
+    unpacker = Unpacker(folder)
     for identity, student in layout.students(files[0][0] for files in owned.values()).items():
-        submission = _Submission(course, student, scratch)
+        submission = _Submission(course, student, unpacker)
         submission.take(owned[identity])
         uploads += submission.uploads
         notices += submission.notices
@@ -94,10 +95,10 @@ def _folder(origin: str) -> str:
 class _Submission:
     """Everything that one student handed in."""
 
-    def __init__(self, course: Course, student: Student, scratch: Scratch) -> None:
+    def __init__(self, course: Course, student: Student, unpacker: Unpacker) -> None:
         self.uploads: list[Upload] = []
         self.notices: list[Notice] = []
-        self._course, self._student, self._scratch = course, student, scratch
+        self._course, self._student, self._unpacker = course, student, unpacker
         self._others: list[str] = []
         self._modules: defaultdict[str, dict[str, Path]] = defaultdict(dict)  # by folder
 
@@ -127,7 +128,7 @@ class _Submission:
                 try:
                     self._take_entry(owner, entry, is_inner)
                 except Refused as refusal:
-                    self._note(refusal.args[0], entry.origin, refusal.args[1])
+                    self._note(refusal.kind, entry.origin, str(refusal))
             elif copies[entry] == SOLUTIONS and entry.is_notebook:
                 folder = _folder(entry.origin)
                 self._note("skipped", folder, "Beside labs/, this is taken for the course's own solutions.")
@@ -138,7 +139,7 @@ class _Submission:
         if entry.problem:
             raise Refused("unreadable", entry.problem)
         if entry.is_notebook:
-            copy = self._scratch.copy(entry, self._student.key)
+            copy = self._unpacker.copy(entry, self._student.key)
             self.uploads.append(Upload(self._student, entry.origin, copy, owner.is_late))
         elif entry.is_zip and not is_inner:
             self._open(owner, entry)
@@ -149,7 +150,7 @@ class _Submission:
         elif owner.is_text:
             raise Refused("skipped", "It is a text or link entry. Read it in the LMS.")
         elif name := self._module_name(owner, entry):
-            self._modules[_folder(entry.origin)][name] = self._scratch.copy(entry, self._student.key)
+            self._modules[_folder(entry.origin)][name] = self._unpacker.copy(entry, self._student.key)
         else:
             self._others.append(entry.origin)
 
@@ -160,7 +161,7 @@ class _Submission:
         return found[1] if found and is_beside and entry.size <= _MODULE_BYTES else None
 
     def _open(self, owner: Owner, entry: Entry) -> None:
-        with self._scratch.opened(entry, self._student.key) as archive:
+        with self._unpacker.opened(entry, self._student.key) as archive:
             inner = sorted(in_zip(archive, f"{entry.origin}/"), key=lambda found: found.parts)
             if not owner.lms and layout.is_download(self._course, [found.parts[0] for found in inner]):
                 raise Refused("skipped", "It is a download of a whole class. Grade that zip by itself.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterator
 from itertools import count
@@ -11,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from inflight.classroom.ledger.records import FOLDER, FileRecord, GradeLedger
 from inflight.classroom.model import TRACE
 from inflight.course.model import Course
-from inflight.errors import InflightError
 from inflight.trace import disk
 
 BACKUPS = "backups"
@@ -28,27 +26,23 @@ class OutFolder:
         return self.path / self._files[role].name
 
     def read(self, role: str) -> bytes | None:
-        if role not in self._files or not self.path_of(role).is_file():
-            return None
-        try:
-            return self.path_of(role).read_bytes()
-        except OSError as error:
-            raise InflightError(f"Cannot read {self.path_of(role)}: {disk.cause_of(error)}.") from None
+        is_there = role in self._files and self.path_of(role).is_file()
+        return disk.read(self.path_of(role)) if is_there else None
 
     def write(self, role: str, name: str, content: bytes, has_edits: bool = False) -> None:
         """Write beside a file that the instructor edited, or over it if `content` `has_edits` merged."""
         old, current = self._files.get(role, FileRecord("")), self.read(role)
-        is_edited = current not in (None, content) and _digest(current or b"") != old.digest
+        is_edited = current not in (None, content) and disk.digest(current or b"") != old.digest
         if is_edited and has_edits:
-            self.back_up(role)
-        elif is_edited and _digest(content) == old.digest:
+            self.back_up(self.path_of(role))
+        elif is_edited and disk.digest(content) == old.digest:
             return  # the content has not changed since we last wrote it
         stays = is_edited and not has_edits
         replaceable = old.name if current is not None and not stays else None
         name = self._free_name(name, replaceable)
         if (name, content) != (replaceable, current):
             disk.write(self.path / name, content)
-        self._files[role] = FileRecord(name, _digest(content), old.superseded + [old.name] * stays)
+        self._files[role] = FileRecord(name, disk.digest(content), old.superseded + [old.name] * stays)
         if replaceable and replaceable != name:
             (self.path / replaceable).unlink()
 
@@ -56,23 +50,18 @@ class OutFolder:
         """For a file that the instructor has replaced with one of their own."""
         self._files.pop(role, None)
 
-    def back_up(self, role: str) -> None:
-        if (content := self.read(role)) is not None:
-            for name in _numbered(f"{BACKUPS}/{self.path_of(role).name}", 1):
-                path = self.path / name
-                if not os.path.lexists(path):
-                    return disk.write(path, content)
-                if path.is_file() and path.read_bytes() == content:
-                    return
-
-    def move_to_backups(self, path: Path) -> None:
-        names = (self.path / name for name in _numbered(f"{BACKUPS}/{path.name}", 1))
-        disk.write(next(name for name in names if not os.path.lexists(name)), path.read_bytes())
-        path.unlink()
+    def back_up(self, path: Path) -> None:
+        """Unless the backups have this version already."""
+        content = disk.read(path)
+        for name in _numbered(f"{BACKUPS}/{path.name}", 1):
+            if not os.path.lexists(backup := self.path / name):
+                return disk.write(backup, content)
+            if backup.is_file() and backup.read_bytes() == content:
+                return
 
     def keep_picture(self, content: bytes, trace: bytes = b"") -> str:
         """Both give the name, since two students' pictures can be alike although their code is not."""
-        if not (path := self.pictures / f"{_digest(content + trace)}.png").exists():
+        if not (path := self.pictures / f"{disk.digest(content + trace)}.png").exists():
             if trace:
                 disk.write(path.with_suffix(TRACE), trace)
             disk.write(path, content)
@@ -94,10 +83,6 @@ class OutFolder:
                 return name
             name = next(names)
         return replaceable
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def _numbered(name: str, first: int) -> Iterator[str]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from inflight.classroom.model import Mark, MarkStatus, Student
 from inflight.course.model import Lab
-from inflight.errors import InflightError
+from inflight.errors import FileError, InflightError
 from inflight.trace import disk
 
 FORMAT = 1
@@ -176,7 +176,7 @@ def load_ledger(out: Path) -> GradeLedger | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise InflightError(f"Cannot read {path}: {disk.cause_of(error)}.") from None
+        raise FileError("read", path, error.errno, disk.cause_of(error)) from None
     except (ValueError, LookupError, TypeError):
         raise InflightError(
             f"{path} is damaged. Restore it, or move it away to have it rebuilt from the reports."

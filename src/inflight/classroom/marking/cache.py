@@ -55,10 +55,8 @@ class Cache:
 
     def load(self, key: str) -> dict[str, Mark]:
         """The cached marks. Empty for a damaged file or another format, which is then graded again."""
-        try:
-            marks = msgspec.json.decode((self._folder / f"{key}.json").read_bytes(), type=_CachedMarks).marks
-        except (OSError, ValueError):
-            return {}
+        cached = disk.read_record(self._folder / f"{key}.json", _CachedMarks)
+        marks = cached.marks if cached else []
         for mark in marks:  # the folder may have moved
             mark.picture = mark.picture and str(self._picture(key, mark.exercise))
         return {mark.exercise: mark for mark in marks}

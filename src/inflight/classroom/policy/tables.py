@@ -11,8 +11,8 @@ from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
-from inflight.course.assignments.folder import read_text
 from inflight.errors import InflightError
+from inflight.trace import disk
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -21,7 +21,7 @@ class Tables:
     """A place in it is the keys that lead there."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._text = path, read_text(path)
+        self.path, self._text = path, disk.read_text(path)
         try:
             self._root = tomllib.loads(self._text)
         except tomllib.TOMLDecodeError as error:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from inflight.classroom.rosters.gradebooks import is_empty, plain
 from inflight.classroom.rosters.sheet import Spreadsheet
-from inflight.errors import InflightError
+from inflight.errors import InflightError, introduced_by
+from inflight.trace import disk
 
 _HEADINGS = [
     ("student", "time"),
@@ -20,8 +21,9 @@ _MOODLE = "%A, %d %B %Y, %I:%M %p"
 
 
 def read_times(path: Path) -> dict[str, datetime]:
-    try:
-        for sheet in Spreadsheet.readings(path.read_bytes()):
+    content = disk.read(path)
+    with introduced_by(f"Cannot use the times in {path}."):
+        for sheet in Spreadsheet.readings(content):
             rows = [row for row in sheet.rows if any(row.values)]
             rows = list(dropwhile(lambda row: sum(map(bool, row.values)) < 2, rows))  # a title
             names = [plain(value) for row in rows[:1] for value in row.values]
@@ -37,8 +39,6 @@ def read_times(path: Path) -> dict[str, datetime]:
         raise InflightError(
             "It needs the columns `student` and `time`, or must be Moodle's worksheet in English."
         )
-    except InflightError as error:
-        raise InflightError(f"Cannot use the times in {path}. {error}") from None
 
 
 def _time(text: str, line: int) -> datetime:

@@ -9,7 +9,7 @@ from inflight.classroom.ledger.records import CellRecord, FilledRecord, LabRecor
 from inflight.classroom.rosters.filling import Filling, cell_key, grade_of
 from inflight.classroom.rosters.gradebooks import Column, is_empty, is_same, number
 from inflight.classroom.rosters.roster import NotARoster, Roster, parse_roster
-from inflight.errors import InflightError
+from inflight.errors import introduced_by
 
 
 def filled_name(roster: Roster) -> str:
@@ -27,19 +27,20 @@ class FilledRosters:
                 continue
             path = self._folder.path_of(role)
             try:
-                self._read[role] = parse_roster(self._course, path, content, record.column, record.encoding)
+                with introduced_by(f"Cannot take your edits from {path}."):
+                    self._read[role] = parse_roster(
+                        self._course, path, content, record.column, record.encoding
+                    )
             except NotARoster:
                 continue  # the file is now the instructor's own
-            except InflightError as error:
-                raise InflightError(f"Cannot take your edits from {path}. {error}") from None
             self._take(record, self._read[role])
 
     def write(self, role: str, filling: Filling) -> None:
         old, new = self._ledger.filled.get(role), filling.record
         if role not in self._read:
             self._folder.disown(role)
-        if old and not _grades_in(old) <= _grades_in(new):
-            self._folder.back_up(role)  # such as last week's worksheet, which had the same name
+        elif old and not _grades_in(old) <= _grades_in(new):  # last week's worksheet, under the same name
+            self._folder.back_up(self._folder.path_of(role))
         self._folder.write(role, role, filling.sheet.encode(), has_edits=role in self._read)
         self._ledger.filled[role] = new
         self._read.pop(role, None)

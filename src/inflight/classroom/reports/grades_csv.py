@@ -11,7 +11,7 @@ from inflight.classroom.ledger.records import LabRecord, NoticeRecord, StudentRe
 from inflight.classroom.model import Mark, MarkStatus, Student
 from inflight.classroom.rosters import gradebooks
 from inflight.classroom.rosters.sheet import Spreadsheet, as_csv, inert
-from inflight.errors import InflightError
+from inflight.errors import InflightError, introduced_by
 
 NAME = "grades.csv"
 HEADER = ("student", "lab", "exercise", "score", "max_score", "status")
@@ -38,14 +38,12 @@ class GradesFile:
 
     def take_edits(self) -> None:
         """Raises if an edit could mean several things."""
-        try:
-            if (rows := self._parse(self._folder.read(NAME) or b"")) is not None:
+        if (content := self._folder.read(NAME)) is None:
+            return
+        with introduced_by(f"Cannot take your edits from {self._folder.path_of(NAME)}."):
+            if (rows := self._parse(content)) is not None:
                 self._take(rows)
                 self._is_read = True
-        except InflightError as error:
-            raise InflightError(
-                f"Cannot take your edits from {self._folder.path_of(NAME)}. {error}"
-            ) from None
 
     def write(self) -> None:
         rows, scores = [], {}

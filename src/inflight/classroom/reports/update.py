@@ -24,7 +24,7 @@ from inflight.classroom.rosters.gradebooks import Person
 from inflight.classroom.rosters.roster import Roster
 from inflight.classroom.rosters.sheet import as_csv, inert, one_line
 from inflight.classroom.scheme import Scheme
-from inflight.errors import InflightError
+from inflight.errors import InflightError, introduced_by
 from inflight.views.words import count
 
 _NOTICES_PRINTED = 8
@@ -34,10 +34,8 @@ def require_usable(scheme: Scheme, out: Path, roster: Roster | None) -> None:
     """Raises what `write_all` would about the folder or the roster, before any time is spent on grading."""
     ledger = _Reports(scheme, out).ledger
     if roster and not roster.column:
-        try:
+        with introduced_by(f"Cannot use the roster {roster.path}."):
             columns.require_a_place(scheme.course, roster.book, ledger)
-        except InflightError as error:
-            raise InflightError(f"Cannot use the roster {roster.path}. {error}") from None
     if (out / FEEDBACK).exists() and not (out / FEEDBACK).is_dir():
         raise InflightError(f"{out / FEEDBACK} is a file, where a folder is needed. Rename it.")
 

@@ -12,8 +12,8 @@ from inflight.classroom.rosters.gradebooks import Column, Gradebook, decimal_mar
 from inflight.classroom.rosters.matching import RosterIndex
 from inflight.classroom.rosters.sheet import NotText, Spreadsheet
 from inflight.course.model import Course
-from inflight.errors import InflightError
-from inflight.trace.disk import cause_of
+from inflight.errors import InflightError, introduced_by
+from inflight.trace import disk
 
 MOST_BYTES = 16 << 20
 
@@ -59,19 +59,18 @@ class Roster:
 
 
 def read_roster(course: Course, path: Path, column: str | None, encoding: str | None = None) -> Roster:
-    try:
-        with path.open("rb") as file:
-            roster = parse_roster(course, path, file.read(MOST_BYTES + 1), column, encoding)
+    with disk.trying_to("read the roster", path), path.open("rb") as file:
+        content = file.read(MOST_BYTES + 1)
+    with introduced_by(f"Cannot use the roster {path}."):
+        try:
+            roster = parse_roster(course, path, content, column, encoding)
+        except NotText as error:
+            raise NotText(f"{error} Or name its encoding, as in --encoding cp1252.") from None
         if not roster.book.columns and roster.book.new_column_at is None:
             raise InflightError("It has no column of grades. Export it with the assignment, as real numbers.")
         for candidate in [roster.column] if roster.column else roster.book.columns:
             if roster.column or len(roster.book.columns) == 1 or columns.naming(course, candidate):
                 _require_maximum(candidate)
-    except OSError as error:
-        raise InflightError(f"Cannot read the roster {path}: {cause_of(error)}.") from None
-    except InflightError as error:
-        remedy = " Or name its encoding, as in --encoding cp1252." * isinstance(error, NotText)
-        raise InflightError(f"Cannot use the roster {path}. {error}{remedy}") from None
     return roster
 
 

@@ -67,7 +67,7 @@ class Assignment:
     @property
     def public_modules(self) -> dict[str, str]:
         """The sources that a student's notebook imports, by name."""
-        return {self.checks.stem: read_text(self.checks)}
+        return {self.checks.stem: disk.read_text(self.checks)}
 
     @property
     def seed_digest(self) -> str:
@@ -110,7 +110,7 @@ class Assignment:
     @cached_property
     def _document(self) -> nbformat.NotebookNode:
         try:
-            document = nbformat.reads(read_text(self.notebook), as_version=4)
+            document = nbformat.reads(disk.read_text(self.notebook), as_version=4)
         except (ValueError, AttributeError, nbformat.ValidationError) as error:
             raise InflightError(f"Cannot read the notebook {self.notebook}: {error}") from None
         for at, cell in enumerate(document.cells):
@@ -119,7 +119,7 @@ class Assignment:
 
     @cached_property
     def _secret(self) -> bytes:
-        if not (secret := read_text(self.folder / SEED).strip()):
+        if not (secret := disk.read_text(self.folder / SEED).strip()):
             raise InflightError(f"{self.folder / SEED} is empty. It must hold the secret seed.")
         return secret.encode()
 
@@ -133,15 +133,6 @@ class Assignment:
                 raise InflightError(f"{self.notebook} checks {id}. Its ids must start with '{self.name}.'")
             if id not in course.exercises:
                 raise InflightError(f"{self.notebook} checks {id}, which {self.checks.name} does not define.")
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InflightError(f"Cannot read {path}: {disk.cause_of(error)}.") from None
-    except UnicodeDecodeError:
-        raise InflightError(f"Cannot read {path}: it is not text in UTF-8. Save it so.") from None
 
 
 def _require_name(course: Course, name: str) -> None:
@@ -158,7 +149,7 @@ def _run(path: Path, module: str) -> None:
     spec = importlib.util.spec_from_file_location(module, path)
     assert spec
     sys.modules[module] = loaded = importlib.util.module_from_spec(spec)
-    source = read_text(path)
+    source = disk.read_text(path)
     try:
         exec(compile(source, path, "exec"), vars(loaded))  # bytecode would miss an edit in the same second
     except Exception as error:

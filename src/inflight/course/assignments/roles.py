@@ -11,7 +11,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from inflight.course.student_copy import GIVEN, is_solution
-from inflight.errors import InflightError
+from inflight.errors import InflightError, introduced_by
 
 _CHECK = re.compile(r"""inflight\.check\(["']([\w.-]+)["'], (\w+)\);? *(?:#.*)?""")
 _WRITTEN = re.compile(r"written-\w+", re.ASCII)
@@ -21,7 +21,7 @@ _ANY_CHECK = re.compile(r"^[^#\n]*\binflight\.check\(", re.MULTILINE)
 
 def with_roles(cells: list[NotebookNode], lab: str, path: Path) -> list[NotebookNode]:
     cells, begin, ids = copy.deepcopy(cells), 0, []
-    try:
+    with introduced_by(f"In {path}:"):
         for at, cell in enumerate(cells):
             cell.metadata.pop("inflight", None)  # a copied cell has another exercise's
             if is_solution(cell):
@@ -39,8 +39,6 @@ def with_roles(cells: list[NotebookNode], lab: str, path: Path) -> list[Notebook
                 raise InflightError(f"Two cells are for {id}.")
             ids.append(id)
         _require_chosen(cells)
-    except InflightError as error:
-        raise InflightError(f"In {path}: {error}") from None
     return cells
 
 

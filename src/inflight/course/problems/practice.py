@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from inflight.course.problems.setting import Problem, Topic
 from inflight.course.student_copy import as_bytes, student_copy
-from inflight.errors import InflightError
+from inflight.errors import UnknownNameError
 from inflight.trace import disk
 
 _PROBLEMS = 3
@@ -20,7 +20,7 @@ _KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name":
 
 def write_practice(name: str, folder: Path) -> Path:
     if name.lower() not in list(Topic):
-        raise InflightError(f"There is no topic {name!r}. The topics are: {', '.join(Topic)}.")
+        raise UnknownNameError("topic", name, list(Topic))
     topic = Topic(name.lower())
     path = next(filterfalse(Path.exists, (folder / f"{topic}_{number}.ipynb" for number in count(1))))
     opening = f"# Practice · {topic.title()}\n\nThese problems build on lesson 06. They count for nothing."

@@ -6,13 +6,13 @@ import ctypes
 import faulthandler
 import json
 import os
+import pkgutil
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -106,13 +106,13 @@ class JobProcess:
         return value
 
     def _harnessed(self) -> Any:
-        module, _, name = self._request["harness"].partition(":")
-
         def load() -> Any:
             codes = self._script.compiled()
             return self._entry_in(self._in_this_process_only(lambda: self._script.run_as_main(codes)))
 
-        return getattr(import_module(module), name)(load, *self._request["args"], **self._request["kwargs"])
+        return pkgutil.resolve_name(self._request["harness"])(
+            load, *self._request["args"], **self._request["kwargs"]
+        )
 
     def _entry_in(self, namespace: dict[str, Any]) -> Any:
         name = self._request["entry"]

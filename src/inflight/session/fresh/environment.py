@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 from functools import cache
@@ -83,8 +82,7 @@ def environment_for(variables: Mapping[str, str | None], placement: ChildDevice)
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "MPLBACKEND": "agg",  # Jupyter's own would import IPython
         **variables,
-        "INFLIGHT_DEVICE": "sim" if placement.device.simulated else "gpu",
-        INHERITED_CHOICE: json.dumps(placement.choice),
+        **placement.choice.variables,
         INHERITED_PROFILE: placement.profile,
         FOLDER: None,  # it makes its own recording
     }

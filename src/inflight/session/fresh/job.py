@@ -46,8 +46,6 @@ class Job:
             raise FreshError(f"The time limit must be a positive number of seconds, not {limit!r}.")
         if self.sim is not None and self.gpu:
             raise FreshError("A process has one device. Ask for a simulated profile or the GPU, not both.")
-        if self.harness is not None and not all(self.harness.partition(":")):
-            raise FreshError(f'A harness is written "module:function", not {self.harness!r}.')
 
 
 class Ending(StrEnum):
