@@ -159,6 +159,7 @@ def command_for(arguments: list[str]) -> list[str]:
         return ["inflight", *(arguments or ["start", str(ROOT / "work")])]
     on_gpu = "--gpu" in arguments
     os.environ["INFLIGHT_DEVICE"] = "gpu" if on_gpu else "sim"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the tests' processes would compile afresh
     os.chdir(ROOT)
     # Processes that share a GPU take turns, which would spoil the tests of overlap.
     count = min(4, 1 + (os.cpu_count() or 1))  # a spare one, as many tests wait for a browser or a time-out

@@ -7,6 +7,8 @@ import pytest
 
 if os.environ.get("INFLIGHT_DEVICE") != "gpu":
     os.environ["INFLIGHT_DEVICE"] = "sim"
+    # The workers fill the cores, and each process's idle threads would spin on them.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 from inflight.errors import SetupError
 from inflight.session import current, needs

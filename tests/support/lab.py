@@ -68,7 +68,9 @@ def chromium():
     require(playwright, "playwright (the test extra)")
     playwright.expect.set_options(timeout=PATIENCE * 1000)
     with playwright.sync_playwright() as driver:
-        names = [os.environ.get("CHROMIUM"), driver.chromium.executable_path, "chromium", "chromium-browser"]
+        # The shell is Chromium without its toolbars, which take a second to draw for each new window.
+        names = [os.environ.get("CHROMIUM"), "chromium-headless-shell", driver.chromium.executable_path]
+        names += ["chromium", "chromium-browser"]
         found = next(filter(None, map(shutil.which, filter(None, names))), None)
         require(found, "chromium: on PATH, in $CHROMIUM, or from `playwright install chromium`")
         with driver.chromium.launch(executable_path=found, args=QUIET_BROWSER) as launched:

@@ -1,13 +1,15 @@
 """Running a notebook through nbval, with probes between its cells."""
 
 import json
+import os
 import re
-from xml.etree import ElementTree
+from unittest.mock import patch
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell
 
-from support.processes import ROOT, python
+from support.processes import ROOT, clean_environment
 
 
 def read(path):
@@ -30,17 +32,29 @@ def run_with_probes(path, folder, **variables):
     notebook.cells = cells
     nbformat.write(notebook, folder / path.name)
 
-    options = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=180", "--junitxml=results.xml"]
-    options += ["-p", "no:cacheprovider", "-p", "nbval"]
-    variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = 1
-    result = python("-m", "pytest", *options, path.name, cwd=folder, timeout=900, **variables)
-    assert (folder / "results.xml").exists(), result.stdout + result.stderr
-    cases = ElementTree.parse(folder / "results.xml").findall(".//testcase")
-    assert len(cases) == len(cells), result.stdout + result.stderr
+    options = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=180", "-p", "nbval"]
+    options += [f"-pno:{plugin}" for plugin in ("cacheprovider", "faulthandler", "unraisableexception")]
+    # In this process, which saves a start. The kernel is a process of its own, and takes the variables.
+    environment = clean_environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD=1, **variables)
+    with (
+        patch.dict(os.environ, environment, clear=True),
+        patch("nbval.kernel.pformat", type),  # or it lays out every picture for a log that is off
+    ):
+        pytest.main([*options, "--assert=plain", str(folder / path.name)], plugins=[outcomes := _Outcomes()])
+    assert len(outcomes.problems) == len(cells)
     failures = {
-        cell.id: re.sub(r"(\x1b|#x1B)\[[\d;]*m", "", outcome.text or "")
-        for cell, case in zip(cells, cases, strict=True)
-        for outcome in case
-        if outcome.tag in ("failure", "error", "skipped")
+        cell.id: re.sub(r"\x1b\[[\d;]*m", "", "\n".join(problems))
+        for cell, problems in zip(cells, outcomes.problems.values(), strict=True)
+        if problems
     }
     return failures, json.loads(report.read_bytes()) if report.exists() else None
+
+
+class _Outcomes:
+    """What failed or was skipped, for each cell in turn."""
+
+    def __init__(self):
+        self.problems = {}
+
+    def pytest_runtest_logreport(self, report):
+        self.problems.setdefault(report.nodeid, []).extend([] if report.passed else [report.longreprtext])
