@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -117,3 +118,6 @@ def main() -> None:
     except Exception:  # Python would exit with 1, which means a race
         traceback.print_exc()
         sys.exit(COULD_NOT_RUN)
+    finally:
+        if sys.argv[1:2] != ["trace"]:  # whose script may leave files for the collector to close
+            gc.freeze()  # or Python's exit would search all that was imported, several times

@@ -1,4 +1,4 @@
-"""Keeping Python's cycle collector out of a pass over a trace."""
+"""Keeping Python's cycle collector from searches that would find nothing."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A pass makes a few tuples for each operation, and no garbage worth a search.
+    """An import, or a pass over a trace, makes many objects and no garbage worth a search.
 
-    Their number alone would set off full collections, each of which walks through the whole trace.
+    Their number alone would set off full collections, each of which walks through them all.
     """
     was_enabled = gc.isenabled()
     gc.disable()
@@ -20,3 +20,9 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def end_start_up() -> None:
+    """For a process of ours that began with the collector off. What it has loaded is never searched."""
+    gc.freeze()
+    gc.enable()

@@ -30,6 +30,7 @@ from inflight.checks import running
 from inflight.checks.evidence import Request
 from inflight.classroom.workers.channel import Channel
 from inflight.course import checking
+from inflight.interpreter import collector
 from inflight.learner_code import describe_error
 from inflight.session import fresh
 
@@ -106,6 +107,7 @@ class Worker:
         for source in start["preamble"]:
             if error := self._shell.run_command({"source": source, "skipped": [], "only": None})["error"]:
                 sys.exit(error)
+        collector.end_start_up()
         # The lab has chosen the device, whatever a student's copy or another lab's cells ask for.
         vars(inflight).update(check=self.check, setup=lambda *arguments, **options: None)
         vars(checking).update(check=self.check)

@@ -29,7 +29,8 @@ from inflight.session import process_groups
 T = TypeVar("T")
 _START_SECONDS = 180
 _MOST_CHARACTERS = 4000
-_COMMAND = [sys.executable, "-P", "-c", "from inflight.classroom.workers.worker import main; main()"]
+_START = "import gc; gc.disable(); from inflight.classroom.workers.worker import main; main()"
+_COMMAND = [sys.executable, "-P", "-c", _START]
 
 
 class Stopped(Exception):

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 import inflight
 from inflight.effects.host.tracer import read_ahead
 from inflight.errors import FreshError, InflightError
-from inflight.interpreter import patches
+from inflight.interpreter import collector, patches
 from inflight.session import current, timed
 from inflight.session.descendants import recording_with_children
 from inflight.session.fresh.failures import describe_exception, learners_lines
@@ -82,6 +82,7 @@ class JobProcess:
         # A first use would otherwise import inside the trace.
         vars(inflight).update(spin=timed.spin, cpu_work=timed.cpu_work, clock=timed.clock)
         sys.path[:] = [os.getcwd(), *sys.path, *(p for p in self._request["path"] if p not in sys.path)]
+        collector.end_start_up()
 
     def _unwind(self, *_: object) -> None:
         if self._may_unwind:
@@ -168,5 +169,5 @@ def _leave(status: int) -> NoReturn:
     os._exit(status)
 
 
-if __name__ == "__main__":
+def main() -> NoReturn:
     JobProcess(Path(sys.argv[1])).run()

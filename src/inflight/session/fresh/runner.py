@@ -30,7 +30,7 @@ _PROGRESS_SECONDS = 0.25
 _LEAVING_SECONDS = 10  # a process that holds a GPU can take seconds to die
 _WINDOWS_CRASHES = 0xC0000000
 # multiprocessing's tracker would complain of what a stopped process had no time to free.
-_CHILD = ("-P", "-W", "ignore:resource_tracker", "-m", "inflight.session.fresh.child")
+_CHILD = ("-P", "-W", "ignore:resource_tracker", "-m", "inflight.session.fresh_start")
 
 
 def run(job: Job, on_progress: Progress | None = None) -> JobResult:
