@@ -80,10 +80,10 @@ def three_at_once(trial: Trial, size: int) -> None:
 
         def first() -> Any:
             with stream:
-                spin(2, name="first")
+                spin(6, name="first")  # a traced host can take milliseconds to make the answer's stream
                 return cp.multiply(x, 2, out=x)
 
-        second, chore = (lambda: spin(4, stream, name="second")), (lambda: cpu_work(3, name="chore"))
+        second, chore = (lambda: spin(10, stream, name="second")), (lambda: cpu_work(7, name="chore"))
         with bench.traced(first, second, out, chore, stream) as call:
             call()
             return out.copy()
