@@ -12,6 +12,7 @@ from typing import Any
 
 from inflight.interpreter import frames, patches
 from inflight.interpreter.frames import current_frames
+from inflight.learner_code import is_learners
 
 Visit = Callable[[FrameType, int], None]  # with the instruction's offset
 Wanted = tuple[Container[int], Container[int]]  # offsets, and their lines
@@ -134,7 +135,8 @@ class MonitoringEvents:
             self._monitoring.set_local_events(tool, frame.f_code, self._monitoring.events.INSTRUCTION)
 
     def _entered(self, code: CodeType, _offset: int) -> object:
-        self._attach(sys._getframe(1))
+        if is_learners(frame := sys._getframe(1)):  # hundreds of the libraries' come first
+            self._attach(frame)
         # Disabling can outlast this block, so it is only for code that no block will want.
         return None if id(code) in self._wanted or self._tool is None else self._monitoring.DISABLE
 
