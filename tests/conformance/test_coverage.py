@@ -24,6 +24,18 @@ def smooth_interior(out, x):
         out[i] = x[i - 1] + x[i + 1]
 
 
+@cuda.jit
+def fill_in_chunks(out, chunk):
+    start = cuda.grid(1) * chunk
+    for i in range(start, min(start + chunk, out.size)):
+        out[i] = 1
+
+
+@cuda.jit
+def add_up(total, x):
+    cuda.atomic.add(total, 0, x[cuda.grid(1)])
+
+
 FILL = 'extern "C" __global__ void fill(double* out) { out[threadIdx.x] = 1; }'
 
 
@@ -44,6 +56,19 @@ def beside_a_fill(launch, part):
 def test_a_count_keeps_a_kernel_off_the_rest_of_its_array(count, simulated, real):
     recording = beside_a_fill(lambda stream, out, x: gather[1, 128, stream](out, x, 7, count), np.s_[64:])
     assert recording.verdict.outcome == (simulated if recording.trace.device.simulated else real)
+
+
+@pytest.mark.parametrize(("chunk", "simulated", "real"), [(2, "clean", "incomplete"), (4, "race", "race")])
+def test_so_do_chunks_that_stop_short(chunk, simulated, real):
+    recording = beside_a_fill(lambda stream, out, _: fill_in_chunks[1, 32, stream](out, chunk), np.s_[64:])
+    assert recording.verdict.outcome == (simulated if recording.trace.device.simulated else real)
+
+
+@pytest.mark.parametrize(("part", "outcome"), [(np.s_[:1], "race"), (np.s_[1:], "clean")])
+def test_a_kernel_with_one_result_uses_only_that_element(part, outcome):
+    assert (
+        beside_a_fill(lambda stream, out, x: add_up[1, 256, stream](out, x), part).verdict.outcome == outcome
+    )
 
 
 @pytest.mark.sim

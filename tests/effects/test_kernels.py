@@ -220,6 +220,12 @@ REACHES = [
     ("x, y = gpu.grid(2)\na[y, x] = 1", (64, 32), PART),
     ("if 0 < i < n - 1: a[i] = 1", (64,), LIKELY_ALL),
     ("a[0] = 1", (64,), LIKELY_ALL),
+    ("for k in range(i * lo, (i + 1) * lo): a[k] = 1", (1,), PART),
+    ("for k in range(i * lo, (i + 1) * lo): a[k] = 1", (2,), LIKELY_ALL),
+    ("for k in range(i * lo, min(i * lo + lo, n)): a[k] = 1", (1,), PART),
+    ("for k in range(4): a[4 * i + k] = 1", (8,), PART),
+    ("for k in range(4): a[4 * i + k] = 1", (16,), LIKELY_ALL),
+    ("x, y = gpu.grid(2)\na[y * lo + x] = 1", (32, 1), PART),
 ]
 
 

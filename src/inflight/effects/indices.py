@@ -21,6 +21,7 @@ class Limit(NamedTuple):
 
     sources: frozenset[str]  # of the index that it holds back
     bound: Bound | None  # None for a lower one, and for one that is computed
+    is_spacing: bool = False  # then the index is multiplied by `bound`, as when each thread has a chunk
 
 
 Sources = frozenset[str | Limit]
@@ -114,6 +115,10 @@ def arithmetic(op: ast.operator, a: Index, b: Index) -> Index:
         form = Form.SWEEP if mirrored else _sum(a, b) or form
     elif isinstance(op, ast.Mult):
         form = _product(a, b) or _product(b, a) or form
+        moving, factor = (a, b) if a.form in _MOVING else (b, a)
+        if form is Form.SPACED and factor.form is not Form.LAUNCH and factor != constant(1):
+            bound = factor.bound if moving.form is Form.SWEEP else None
+            return Index(form, a.sources | b.sources | {Limit(without_limits(moving.sources), bound, True)})
     elif isinstance(op, ast.FloorDiv | ast.Mod) and a.form is Form.SWEEP and b.form in _LENGTHS:
         # A flat index taken apart, or wrapped around.
         return mixed((a, b, sweep(_FROM_REMAINDER) if isinstance(op, ast.Mod) else b), Form.SWEEP)
@@ -153,9 +158,7 @@ def counter(start: Index, step: Index, loop: str) -> Index:
 
 def loop_variable(start: Index, stop: Index, step: Index, loop: str) -> Index:
     own_chunk = start.form is Form.SPACED and FROM_DATA not in stop.sources
-    if own_chunk and stop.form not in _UNIFORM:
-        return counter(start, step, loop)
-    if stop.form in _UNIFORM:
+    if own_chunk or stop.form in _UNIFORM:
         index = counter(start, step, loop)
         end = stop.bound if start.form in _MOVING or start == constant(0) else None
         return index._replace(sources=index.sources | _limit(index, end))

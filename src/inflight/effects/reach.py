@@ -27,6 +27,7 @@ class Axis(NamedTuple):
 
     positions: frozenset[str]  # the thread ids that alone move it. None of them, if a loop does too
     bounds: frozenset[Bound | None]
+    chunks: frozenset[tuple[frozenset[str], Bound | None]] = frozenset()  # thread ids, and how far apart
 
 
 Sweep = tuple[Axis, ...]
@@ -39,15 +40,18 @@ def sweep_of(touch: Touch) -> Sweep:
 def _axis(sources: Sources, narrowed: Sources) -> Axis:
     own = without_limits(sources)
     limits = [one for one in sources | narrowed if isinstance(one, Limit) and one.sources & own]
+    chunks = [limit for limit in limits if limit.is_spacing and limit.sources.issubset(_POSITIONS)]
     return Axis(
         own if own.issubset(_POSITIONS) else frozenset(),
-        frozenset(limit.bound if limit.sources == own else None for limit in limits),
+        frozenset(one.bound if one.sources == own else None for one in limits if one not in chunks),
+        frozenset((limit.sources, limit.bound) for limit in chunks),
     )
 
 
 def counts_in(sweeps: Iterable[Sweep]) -> set[str]:
     """The parameters whose values or shapes `reach` asks for."""
-    bounds = (bound for sweep in sweeps for axis in sweep for bound in axis.bounds)
+    axes = [axis for sweep in sweeps for axis in sweep]
+    bounds = [bound for axis in axes for bound in (*axis.bounds, *(size for _, size in axis.chunks))]
     return {bound[0] for bound in bounds if isinstance(bound, tuple)}
 
 
@@ -56,9 +60,11 @@ def reach(sweeps: Iterable[Sweep], shape: tuple[int, ...], launch: Launch, sizes
     threads = dict(zip(_POSITIONS, (*launch.grid, *launch.block), strict=True))
 
     def along(axis: Axis, length: int) -> Extent:
-        positions, bounds = axis
+        positions, bounds, chunks = axis
         ends = [_value(bound, sizes) for bound in bounds]
-        ends += [prod(threads[name] for name in positions)] if positions else []
+        for names, size in chunks or ([(positions, 1)] if positions else []):
+            each = _value(size, sizes)
+            ends.append(each and each * prod(threads[name] for name in names))
         missed = max((length - end for end in ends if end is not None), default=0)
         return (
             Extent.PART if missed > HALO else Extent.LIKELY_ALL if missed > 0 or None in ends else Extent.ALL

@@ -68,9 +68,9 @@ def describe(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> S
 
 def _bounded(array: Parameter, use: Use, integers: dict[str, tuple[int, int]]) -> Parameter:
     counts = tuple(sorted(counts_in(use.sweeps) & integers.keys()))
-    return array._replace(
-        sweeps=use.sweeps, counts=counts, slots=(*array.slots, *map(integers.__getitem__, counts))
-    )
+    slots = (*array.slots, *map(integers.__getitem__, counts))
+    only_first = use.exact and not use.sweeps and array.ndim == 1
+    return array._replace(sweeps=use.sweeps, counts=counts, slots=slots, only_first=only_first)
 
 
 def _flattened(kind: Any) -> Iterator[Any]:

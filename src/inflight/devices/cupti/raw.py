@@ -26,6 +26,7 @@ class Parameter(NamedTuple):
     slots: tuple[tuple[int, int], ...]  # (argument index, bytes), joined in this order
     sweeps: frozenset[Sweep] = frozenset()  # a Numba kernel's
     counts: tuple[str, ...] = ()  # the integer parameters that bound them, which have the last slots
+    only_first: bool = False  # `out[0]` is the kernel's one use of it
 
 
 def address_of(argument: bytes) -> int:

@@ -78,6 +78,8 @@ def _launch_and_accesses(call: Call, signature: Signature) -> tuple[Launch, tupl
             is_exact = (
                 reach(parameter.sweeps, region.shape, launch, shapes | _counts(parameter, raw)) > Extent.PART
             )
+        elif parameter.only_first and region.shape[0]:
+            region = region._replace(shape=(1,))
         accesses.append(Access(region, parameter.mode, parameter.name, is_exact))
     return launch, tuple(accesses)
 
