@@ -229,6 +229,11 @@ REACHES = [
 ]
 
 
+@pytest.mark.parametrize("body", ["a.reshape(4, 4)[0] = 1", "a.view(np.int64)[0] = 1"])
+def test_the_first_element_of_a_reshaped_array_is_not_the_arrays_own(body):
+    assert summary(body, {"a": 1}) == "w? -"
+
+
 @pytest.mark.parametrize(("body", "grid", "expected"), REACHES)
 def test_a_launch_reaches_as_far_as_its_bounds_and_its_grid(body, grid, expected):
     launch, sizes = Launch((*grid, 1, 1)[:3], (1, 1, 1)), {"a": (64, 64), "b": (32,), "lo": 32, "n": 64}

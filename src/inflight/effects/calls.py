@@ -31,7 +31,7 @@ class Calls(Expressions):
         if isinstance(node.func, ast.Attribute):
             owner = self.value(node.func.value)
             if owner.views and node.func.attr in _RESHAPING:
-                return of_views(view._replace(ndim=None) for view in owner.views)
+                return of_views(view.reshaped() for view in owner.views)
             if owner.views:
                 return self.give_up([owner, *arguments])
         callee = self.value(node.func)

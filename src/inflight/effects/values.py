@@ -47,6 +47,10 @@ class View(NamedTuple):
     def is_unranked_argument(self) -> bool:
         return self.cover is Cover.UNINDEXED and self.ndim is None
 
+    def reshaped(self) -> View:
+        """Its first element may now be a row, or a wider type."""
+        return self._replace(ndim=None, cover=Cover.WHOLE if self.cover is Cover.UNINDEXED else self.cover)
+
     def indexed(self, index: Index, narrowed: Sources, *, drops_axis: bool = True) -> View:
         first = Cover.FIRST if index == indices.constant(0) else Cover.PART
         cover = self.cover.then(Cover.WHOLE if index.form is Form.SWEEP else first)
