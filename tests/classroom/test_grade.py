@@ -150,7 +150,6 @@ def test_duplicates_strays_and_a_missing_sandbox_are_reported(tmp_path):
     Submission("05_events").save(folder)
     Submission(LAB).write(0, "def capture_steps(a, b, c): return 1", "").save(folder)
     better = Submission(LAB).solve(0).insert(3, "def capture_steps(a, b, c): return 'an experiment'")
-    better.needs(0, "__import__('gc').isenabled()")  # a worker starts with the collector off
     better.begin_with(1, "import a_file_left_at_home", "error")
     better.file_name = f"{LAB}-1.ipynb"
     better.save(folder)

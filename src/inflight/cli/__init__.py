@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import os
@@ -110,6 +111,8 @@ def conformance(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and (sys.stdout.errors == "strict" or os.name == "nt"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a file name's letters
+    if sys.argv[1:2] != ["trace"]:  # whose script may leave files for the collector to close
+        atexit.register(gc.freeze)  # or Python's exit would search all that was imported, several times
     try:
         app(prog_name="inflight")
     except InflightError as error:
@@ -118,6 +121,3 @@ def main() -> None:
     except Exception:  # Python would exit with 1, which means a race
         traceback.print_exc()
         sys.exit(COULD_NOT_RUN)
-    finally:
-        if sys.argv[1:2] != ["trace"]:  # whose script may leave files for the collector to close
-            gc.freeze()  # or Python's exit would search all that was imported, several times

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -46,7 +45,6 @@ def trace_script(
         reason = f"{asked} asks for it" if asked else started.choice.reason
         print(f"inflight: using the simulator, because {reason}.", file=sys.stderr)
 
-    gc.freeze()  # what we have loaded need not be searched while the script runs, nor at its exit
     script = ScriptRunner(path, arguments, is_module)
     traces: list[Trace] = []
     try:
