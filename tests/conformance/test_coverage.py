@@ -64,6 +64,15 @@ def test_so_do_chunks_that_stop_short(chunk, simulated, real):
     assert recording.verdict.outcome == (simulated if recording.trace.device.simulated else real)
 
 
+@pytest.mark.parametrize(
+    ("part", "simulated", "real"), [(np.s_[:1], [], ["possible-race"]), (np.s_[:2], ["race"], ["race"])]
+)
+def test_the_edge_that_a_stencil_skips_is_no_certain_race(part, simulated, real):
+    recording = beside_a_fill(lambda stream, out, x: smooth_interior[1, 128, stream](out, x), part)
+    found = [finding.kind for finding in recording.findings if "race" in finding.kind]
+    assert found == (simulated if recording.trace.device.simulated else real)
+
+
 @pytest.mark.parametrize(("part", "outcome"), [(np.s_[:1], "race"), (np.s_[1:], "clean")])
 def test_a_kernel_with_one_result_uses_only_that_element(part, outcome):
     assert (

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from inflight.effects.kernels import Use, function_ast, kernel_uses
-from inflight.effects.reach import Extent, reach
+from inflight.effects.reach import Extent, edges, reach
 from inflight.trace.model import Launch, Mode
 
 cuda = ModuleType("numba.cuda")
@@ -232,6 +232,20 @@ REACHES = [
 @pytest.mark.parametrize("body", ["a.reshape(4, 4)[0] = 1", "a.view(np.int64)[0] = 1"])
 def test_the_first_element_of_a_reshaped_array_is_not_the_arrays_own(body):
     assert summary(body, {"a": 1}) == "w? -"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("if 0 < x < n - 1 and y < n: a[y, x] = 1", [0, 1]),
+        ("if x < 2 or y <= 2 or x >= n - 2 or y >= n - 3: return\na[y, x] = 1", [3, 2]),
+        ("for k in range(4, n - 4): a[k, x] = 1", [4, 0]),
+        ("if x < 60: a[y, x] = 1", [0, 4]),
+    ],
+)
+def test_the_edges_that_a_launch_may_skip(body, expected):
+    sweeps = uses_in("x, y = gpu.grid(2)\n" + body)["a"].sweeps
+    assert edges(sweeps, (64, 64), Launch((64, 64, 1), (1, 1, 1)), {"n": 64}) == expected
 
 
 @pytest.mark.parametrize(("body", "grid", "expected"), REACHES)

@@ -22,6 +22,7 @@ class Limit(NamedTuple):
     sources: frozenset[str]  # of the index that it holds back
     bound: Bound | None  # None for a lower one, and for one that is computed
     is_spacing: bool = False  # then the index is multiplied by `bound`, as when each thread has a chunk
+    skips: int = 0  # how many elements a lower one leaves out
 
 
 Sources = frozenset[str | Limit]
@@ -76,8 +77,8 @@ def without_limits(sources: Sources) -> frozenset[str]:
     return frozenset(source for source in sources if isinstance(source, str))
 
 
-def _limit(index: Index, bound: Bound | None) -> Sources:
-    return frozenset({Limit(without_limits(index.sources), bound)})
+def _limit(index: Index, bound: Bound | None, skips: int = 0) -> Sources:
+    return frozenset({Limit(without_limits(index.sources), bound, skips=skips)})
 
 
 def mixed(indices: Sequence[Index], form: Form = Form.OTHER) -> Index:
@@ -161,7 +162,7 @@ def loop_variable(start: Index, stop: Index, step: Index, loop: str) -> Index:
     if own_chunk or stop.form in _UNIFORM:
         index = counter(start, step, loop)
         end = stop.bound if start.form in _MOVING or start == constant(0) else None
-        return index._replace(sources=index.sources | _limit(index, end))
+        return index._replace(sources=index.sources | _limit(index, end, start.value))
     return mixed((start, stop, step, sweep(loop)))
 
 
@@ -185,5 +186,5 @@ def comparison(a: Index, op: ast.cmpop, b: Index, holds: bool) -> Sources:
         if low.form is Form.SWEEP and high.form in _UNIFORM and not high.is_small:
             return _limit(low, high.bound)
         if high.form is Form.SWEEP and low.is_small:
-            return _limit(high, None)
+            return _limit(high, None, low.value + (isinstance(op, ast.Lt | ast.Gt) == holds))
     return narrowed_by(a, b)

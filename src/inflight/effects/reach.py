@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 from math import prod
 from typing import NamedTuple
@@ -28,6 +28,7 @@ class Axis(NamedTuple):
     positions: frozenset[str]  # the thread ids that alone move it. None of them, if a loop does too
     bounds: frozenset[Bound | None]
     chunks: frozenset[tuple[frozenset[str], Bound | None]] = frozenset()  # thread ids, and how far apart
+    skips: int = 0  # elements at its start
 
 
 Sweep = tuple[Axis, ...]
@@ -45,6 +46,7 @@ def _axis(sources: Sources, narrowed: Sources) -> Axis:
         own if own.issubset(_POSITIONS) else frozenset(),
         frozenset(one.bound if one.sources == own else None for one in limits if one not in chunks),
         frozenset((limit.sources, limit.bound) for limit in chunks),
+        max((limit.skips for limit in limits), default=0),
     )
 
 
@@ -55,25 +57,26 @@ def counts_in(sweeps: Iterable[Sweep]) -> set[str]:
     return {bound[0] for bound in bounds if isinstance(bound, tuple)}
 
 
-def reach(sweeps: Iterable[Sweep], shape: tuple[int, ...], launch: Launch, sizes: Sizes) -> Extent:
+def reach(sweeps: Collection[Sweep], shape: tuple[int, ...], launch: Launch, sizes: Sizes) -> Extent:
     """Without a sweep, the kernel uses the first element alone."""
-    threads = dict(zip(_POSITIONS, (*launch.grid, *launch.block), strict=True))
-
-    def along(axis: Axis, length: int) -> Extent:
-        positions, bounds, chunks = axis
-        ends = [_value(bound, sizes) for bound in bounds]
-        for names, size in chunks or ([(positions, 1)] if positions else []):
-            each = _value(size, sizes)
-            ends.append(each and each * prod(threads[name] for name in names))
-        missed = max((length - end for end in ends if end is not None), default=0)
-        return (
-            Extent.PART if missed > HALO else Extent.LIKELY_ALL if missed > 0 or None in ends else Extent.ALL
-        )
-
     if prod(shape) <= 1:
         return Extent.ALL
-    reached = (min(map(along, sweep, shape), default=Extent.ALL) for sweep in sweeps)
-    return max(reached, default=Extent.LIKELY_ALL)
+    widest = max(edges(sweeps, shape, launch, sizes), default=0) if sweeps else 1
+    return Extent.PART if widest > HALO else Extent.LIKELY_ALL if widest else Extent.ALL
+
+
+def edges(sweeps: Collection[Sweep], shape: tuple[int, ...], launch: Launch, sizes: Sizes) -> list[int]:
+    """For each axis, how many elements at either end the fullest sweep may leave out."""
+    threads = dict(zip(_POSITIONS, (*launch.grid, *launch.block), strict=True))
+
+    def along(axis: Axis, length: int) -> int:
+        ends = [_value(bound, sizes) for bound in axis.bounds]
+        for names, size in axis.chunks or ([(axis.positions, 1)] if axis.positions else []):
+            each = _value(size, sizes)
+            ends.append(each and each * prod(threads[name] for name in names))
+        return max(0, axis.skips, *(1 if end is None else length - end for end in ends))
+
+    return min(([*map(along, sweep, shape)] for sweep in sweeps), key=lambda found: max(found, default=0))
 
 
 def _value(bound: Bound | None, sizes: Sizes) -> int | None:

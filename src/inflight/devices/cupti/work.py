@@ -20,7 +20,7 @@ from inflight.devices.cupti.activities import (
 from inflight.devices.cupti.apis import Role
 from inflight.devices.cupti.raw import Call, Parameter, Signature, address_of
 from inflight.effects import unchecked
-from inflight.effects.reach import Extent, reach
+from inflight.effects.reach import Extent, Sizes, edges, reach
 from inflight.trace.model import Access, Direction, Kind, Launch, Mode, Region, Transfer
 
 _LAUNCH = struct.Struct("<8x 3I 3I I")
@@ -73,15 +73,31 @@ def _launch_and_accesses(call: Call, signature: Signature) -> tuple[Launch, tupl
     shapes = {parameter.name: region.shape for parameter, region in arrays}
     accesses = []
     for (parameter, region), raw in zip(arrays, call.arguments, strict=False):
-        is_exact = parameter.exact
-        if is_exact and parameter.sweeps:
-            is_exact = (
-                reach(parameter.sweeps, region.shape, launch, shapes | _counts(parameter, raw)) > Extent.PART
-            )
-        elif parameter.only_first and region.shape[0]:
-            region = region._replace(shape=(1,))
-        accesses.append(Access(region, parameter.mode, parameter.name, is_exact))
+        accesses += _accesses(parameter, region, launch, shapes | _counts(parameter, raw))
     return launch, tuple(accesses)
+
+
+def _accesses(parameter: Parameter, region: Region, launch: Launch, sizes: Sizes) -> list[Access]:
+    whole = Access(region, parameter.mode, parameter.name, parameter.exact)
+    if parameter.only_first and region.shape[0]:
+        return [whole._replace(region=region._replace(shape=(1,)))]
+    if not parameter.exact or not parameter.sweeps:
+        return [whole]
+    extent = reach(parameter.sweeps, region.shape, launch, sizes)
+    # A stencil skips the edges of what it writes, but reads them as its neighbours.
+    if extent is Extent.LIKELY_ALL and parameter.mode is not Mode.READ:
+        inner = _within(region, edges(parameter.sweeps, region.shape, launch, sizes))
+        return [whole._replace(region=inner), whole._replace(exact=False)]
+    return [whole._replace(exact=extent > Extent.PART)]
+
+
+def _within(region: Region, margins: list[int]) -> Region:
+    address, shape = region.address, list(region.shape)
+    for axis, margin in enumerate(margins):
+        if shape[axis] > 2 * margin:
+            address += margin * region.strides[axis]
+            shape[axis] -= 2 * margin
+    return region._replace(address=address, shape=tuple(shape))
 
 
 def _counts(parameter: Parameter, raw: bytes) -> dict[str, int]:
