@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from views import scenes
 from views.script import Script
@@ -11,7 +13,7 @@ def test_a_pipeline_is_bounded_by_its_busiest_stage():
     assert (found.stage, found.serial, found.bound) == ("kernels", pytest.approx(7), pytest.approx(4))
     assert found.achieved == pytest.approx(0.5 + 4 + 0.25, abs=0.01)
     assert found.efficiency == found.bound / found.achieved
-    assert "(kernels) sets a bound of 4 ms, so the efficiency is 84%" in repr(found)
+    assert re.search(r"\(kernels\).* 4 ms.* 84%", repr(found))
 
 
 def test_kernels_side_by_side_count_once_in_the_bound():

@@ -129,7 +129,7 @@ def test_the_rosters_names_namesakes_and_a_damaged_notebook(tmp_path):
     assert "104_9004_lab.ipynb" in words(course.out / "feedback/O_Brien_Mary-Kate.html")
     assert "mine.py" in words(course.out / "feedback/One_Student_101.html")
     summary = words(course.out / "summary.html")
-    assert summary.index("cut short") < summary.index("Commonest") < summary.index("Another counts")
+    assert summary.index(notices[0].message) < summary.index("Commonest") < summary.index("Another counts")
     assert re.search(r"O'Brien, Mary-Kate\s+not read", summary)
 
 

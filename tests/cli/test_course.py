@@ -205,7 +205,7 @@ def test_the_wrong_python_is_refused(machine, monkeypatch, version):
 
 
 def test_gpu_tests_need_a_driver(machine):
-    with pytest.raises(SystemExit, match="needs an NVIDIA driver"):
+    with pytest.raises(SystemExit, match=r"--gpu.* driver"):
         machine.main("test", "--gpu")
     assert machine.steps == []
 

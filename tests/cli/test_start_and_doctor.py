@@ -1,4 +1,5 @@
 import errno
+import re
 
 import pytest
 from support.processes import ROOT, python
@@ -49,15 +50,15 @@ def test_start_refuses_a_file_in_the_way(tmp_path, folder):
 
 
 @pytest.mark.parametrize(
-    ("device", "code", "said"),
+    ("device", "code", "named"),
     [
-        ("sim", 0, "will use the simulator, because INFLIGHT_DEVICE=sim"),
-        ("auto", 0, "will use the simulator, because"),
-        ("gpu", 1, "asks for a real GPU, but"),
-        ("cuda", 1, "must be auto, gpu or sim"),
+        ("sim", 0, "simulator.* INFLIGHT_DEVICE=sim"),
+        ("auto", 0, "simulator"),
+        ("gpu", 1, "INFLIGHT_DEVICE=gpu"),
+        ("cuda", 1, "INFLIGHT_DEVICE .*'cuda'.* auto"),
     ],
 )
-def test_doctor_without_a_visible_gpu(device, code, said):
+def test_doctor_without_a_visible_gpu(device, code, named):
     result = inflight("doctor", device=device, CUDA_VISIBLE_DEVICES="")
     assert (result.returncode, result.stderr) == (code, "")
-    assert said in result.stdout and "NVIDIA driver" in result.stdout
+    assert re.search(named, result.stdout) and "NVIDIA driver" in result.stdout

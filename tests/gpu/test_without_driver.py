@@ -94,7 +94,7 @@ def test_needing_managed_memory_caps_it_at_the_free_memory():
     outcomes, _ = ask("capped", "managed", *steps, "assert not plain and len(managed) == 2")
     assert [at for at, outcome in enumerate(outcomes) if outcome != "done"] == [2, 5]
     assert re.findall(r"([\d,]+) MiB", outcomes[2])[:3] == ["1", "0", "1,000"]
-    assert "cannot be held to the cap" in outcomes[5]
+    assert "setup(needs=...)" in outcomes[5] and "malloc_managed" in outcomes[5]
 
 
 def test_oversubscribing_warns_holds_the_card_and_allows_twice_the_rest():

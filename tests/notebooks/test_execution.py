@@ -64,7 +64,7 @@ def test_every_starter_fails_its_check_and_nothing_else_fails(path, run):
     failures = run(path)
     assert set(failures) == checks
     for text in failures.values():
-        assert "does not pass yet" in text
+        assert "✗ " in text and "inflight.hint(" in text
         assert "Traceback (most recent call last)" not in text
 
 

@@ -48,9 +48,7 @@ def run(statement, threads):
     ],
 )
 def test_what_is_outside_the_subset_is_named(statement, named):
-    with pytest.raises(
-        NotSimulatedError, match=f"Kernel `k`, line 5: .*{re.escape(named)}.* is not simulated"
-    ):
+    with pytest.raises(NotSimulatedError, match=f"Kernel `k`, line 5: .*{re.escape(named)}"):
         bind(statement)
 
 

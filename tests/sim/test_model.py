@@ -102,7 +102,7 @@ def test_a_host_that_awaits_its_callback_is_not_left_hanging():
 def test_a_callback_may_not_call_cuda(capsys):
     cp.cuda.Stream.null.launch_host_func(cp.zeros, 4)
     cuda.synchronize()
-    assert "must not make CUDA calls" in capsys.readouterr().err
+    assert "cudaErrorNotPermitted" in capsys.readouterr().err
 
 
 def test_new_streams_do_not_make_the_pool_grow_without_end():

@@ -168,7 +168,9 @@ def test_users_text_stays_text_in_html():
 
 def test_a_bundle_without_findings():
     bundle = Recording(scenes.race())._output(findings=False).still()
-    assert "Nothing orders" not in bundle["text/html"] + bundle["text/plain"]
+    first_words = scenes.race().findings[0].message[:12]
+    assert first_words in Recording(scenes.race())._output().still()["text/html"]
+    assert first_words not in bundle["text/html"] + bundle["text/plain"]
 
 
 def test_matplotlib_is_imported_late_and_pyplot_never():

@@ -28,14 +28,14 @@ _TYPES = {
 
 
 def wrong_type(got: Any, expected: Is) -> str | None:
-    return None if type(got) in _TYPES[expected] else f"should be {expected}, but is {_kind_of(got)}."
+    return None if type(got) in _TYPES[expected] else f"should be {expected}, but is {kind_of(got)}."
 
 
 def wrong_values(got: Any, expected: np.ndarray, before: np.ndarray | None) -> str | None:
     """`before` is what an array held that had to be changed in place."""
     values = _numbers(got)
     if values is None:
-        return f"should be {_sketch(expected)}, but is {_kind_of(got)}."
+        return f"should be {_sketch(expected)}, but is {kind_of(got)}."
     if values.shape != expected.shape:
         return f"should be {_sketch(expected)}, but is {_sketch(values)}."
     wrong = np.flatnonzero(~_close(values, expected))
@@ -65,7 +65,7 @@ def _sketch(values: np.ndarray) -> str:
     return f"an array of shape {values.shape}" if values.ndim else "a single number"
 
 
-def _kind_of(value: Any) -> str:
+def kind_of(value: Any) -> str:
     if value is None:
         return "None, as if a `return` were missing"
     if isinstance(value, GpuArray):

@@ -78,9 +78,8 @@ def exercise(
         raise InflightError(f"The exercise {id} needs at least one case, and a tuple of at least one hint.")
 
     def register(judge: Judge) -> Judge:
-        if judge.__module__.endswith(
-            CHECKS_SUFFIX
-        ):  # so that messages name the student's lines, and not these
+        # So that messages name the student's lines, and not those of an assignment's checks.
+        if judge.__module__.endswith(CHECKS_SUFFIX):
             count_as_library(judge.__code__.co_filename)
         names, changed = (tuple(text.replace(",", " ").split()) for text in (parameters, changes))
         EXERCISES[id] = Exercise(

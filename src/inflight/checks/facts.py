@@ -93,7 +93,7 @@ class Facts:
         return op.source or (None if around is None else self.trace.ops[around].source)
 
     def describe(self, op: Op) -> str:
-        """ "the 2nd upload on line 7", or "`use(1, …)` on line 9"."""
+        """Such as "the 2nd upload on line 7", or "`use(1, …)` on line 9"."""
         source = self.source_of(op)
         where = f" on line {source.line}" if source else ""
         if call := self.call_of(op):

@@ -21,7 +21,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from inflight.classroom.assignments.issued import Issued
 from inflight.classroom.intake.uploads import collect
 from inflight.classroom.marking.best_marks import mark_notebook
-from inflight.classroom.marking.cache import Cache
+from inflight.classroom.marking.cache import MarkCache
 from inflight.classroom.marking.cell_orders import code_of
 from inflight.classroom.marking.own_modules import used_modules
 from inflight.classroom.marking.starters import is_untouched, labs_in, unknown_exercises
@@ -52,27 +52,27 @@ class GradingOptions(NamedTuple):
     roster: RosterIndex | None = None
 
 
-def grade(scheme: Scheme, path: Path, out: Path, settings: GradingOptions) -> Results:
+def grade(scheme: Scheme, path: Path, out: Path, options: GradingOptions) -> Results:
     if not path.exists():
         raise FileError("grade", path, errno.ENOENT, "it does not exist. Give a notebook, a folder or a zip")
-    device, variables = _device(settings.gpu)
+    device, variables = _device(options.gpu)
     course, out, own = scheme.course, out.absolute(), scheme.assignments.values()
     issued = {each.name: Issued.of(each) for each in own}
-    cache = Cache(out, (settings.limits, settings.pictures, device))
+    cache = MarkCache(out, (options.limits, options.pictures, device))
     with cache.opened() as scratch:
         (uploads_folder := scratch / "uploads").mkdir()
         uploads, notices = collect(course, path, uploads_folder, out)
         private = [path, out, *course.private_folders, *(each.folder for each in own)]
-        sandbox = Sandbox(settings.sandbox, private, settings.gpu, scratch)
+        sandbox = Sandbox(options.sandbox, private, options.gpu, scratch)
         if sandbox.obstacle:
             print(
                 f"inflight: student code will run without a sandbox, because {sandbox.obstacle}.",
                 file=sys.stderr,
             )
         compileall.compile_dir(Path(__file__).parents[1], quiet=2)  # a sandbox cannot keep bytecode
-        environment = Environment(course, sandbox, settings.limits, variables, scratch, threading.Event())
-        grader = _Grader(scheme, issued, environment, cache, settings)
-        outcomes = grader.grade_all(uploads, settings.jobs or (1 if settings.gpu else _cores()))
+        environment = Environment(course, sandbox, options.limits, variables, scratch, threading.Event())
+        grader = _Grader(scheme, issued, environment, cache, options)
+        outcomes = grader.grade_all(uploads, options.jobs or (1 if options.gpu else _cores()))
     notices += [outcome for outcome in outcomes if isinstance(outcome, Notice)]
     copies = [outcome for outcome in outcomes if isinstance(outcome, Graded)]
     graded, duplicates = _best_of_each(copies)
@@ -81,13 +81,13 @@ def grade(scheme: Scheme, path: Path, out: Path, settings: GradingOptions) -> Re
 
 
 def grade_one_student(
-    scheme: Scheme, folder: Path, ignore: Callable[[str, list[str]], list[str]], settings: GradingOptions
+    scheme: Scheme, folder: Path, ignore: Callable[[str, list[str]], list[str]], options: GradingOptions
 ) -> Results:
     """Grade `folder`, less what `ignore` names, as one student's submission. No pictures are drawn."""
     with tempfile.TemporaryDirectory(prefix="inflight-") as scratch:
         # One level down, or each of the student's folders would count as a student.
         shutil.copytree(folder, Path(scratch, "class", "submission"), ignore=ignore)
-        return grade(scheme, Path(scratch, "class"), Path(scratch, "out"), settings._replace(pictures=False))
+        return grade(scheme, Path(scratch, "class"), Path(scratch, "out"), options._replace(pictures=False))
 
 
 def _cores() -> int:
@@ -107,8 +107,8 @@ class _Grader(NamedTuple):
     scheme: Scheme
     issued: dict[str, Issued]  # of the instructor's own labs
     environment: Environment
-    cache: Cache
-    settings: GradingOptions
+    cache: MarkCache
+    options: GradingOptions
 
     def grade_all(self, uploads: list[Upload], jobs: int) -> list[Graded | Notice]:
         console = Console(stderr=True)
@@ -134,7 +134,7 @@ class _Grader(NamedTuple):
         except UnreadableNotebook as error:
             yield notice("unreadable", f"{error} Ask for the .ipynb file itself.")
             return
-        course, wanted = self.environment.course, self.settings.labs
+        course, wanted = self.environment.course, self.options.labs
         held, partly_held = labs_in(course, notebook, upload.origin.rpartition("/")[2])
         if unknown := unknown_exercises(course, notebook):
             message = f"The grader does not know {', '.join(unknown[:10])}. Give an --assignment that has it."
@@ -175,14 +175,14 @@ class _Grader(NamedTuple):
         whose, doubt = "", ""
         if assignment.problems(""):
             whose, doubt = self.issued[lab].whose(
-                self.settings.submitters or self._known_as(student), notebook.metadata.student
+                self.options.submitters or self._known_as(student), notebook.metadata.student
             )
         course = assignment.added_to(environment.course, whose)
         return environment._replace(course=course, modules=assignment.public_modules), doubt
 
     def _known_as(self, student: Student) -> list[Student]:
         """Moodle's numbers change with each assignment, so only the roster can tell namesakes apart."""
-        row = self.settings.roster.row_of(student) if self.settings.roster else None
+        row = self.options.roster.row_of(student) if self.options.roster else None
         return [
             *(Student(handle, handle) for handle in (row.handles if isinstance(row, Person) else ())),
             student,
@@ -198,7 +198,7 @@ class _Grader(NamedTuple):
         marks = self.cache.load(key)
         if left := [task for task in lab.tasks if task.exercise not in marks]:
             for mark, trace in mark_notebook(environment, lab, left, cells):
-                mark.picture = self.cache.draw(key, mark.exercise, trace) if self.settings.pictures else ""
+                mark.picture = self.cache.draw(key, mark.exercise, trace) if self.options.pictures else ""
                 marks[mark.exercise] = mark
             self.cache.save(key, marks.values())
         for task in lab.tasks:

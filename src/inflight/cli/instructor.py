@@ -81,11 +81,11 @@ def grade(
     sheet = read_roster(course, as_path(roster), column, encoding) if roster else None
     asked = tuple(course.lab(name).name for name in lab or ())
     require_usable(scheme, out, sheet)
-    settings = batch.GradingOptions(
+    options = batch.GradingOptions(
         Limits(timeout, memory), jobs, gpu, sandbox, asked, roster=sheet.index if sheet else None
     )
     with _interruptible("The same command resumes from here."):
-        results = batch.grade(scheme, as_path(path), out, settings)
+        results = batch.grade(scheme, as_path(path), out, options)
     print(write_all(scheme, results, out, sheet, asked))
     if unknown := [notice for notice in results.notices if notice.kind == batch.UNKNOWN]:
         raise InflightError(

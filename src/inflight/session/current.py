@@ -39,8 +39,8 @@ def take_early_import() -> bool:
     return was
 
 
-def step_aside() -> None:
-    """The program is about to make a recording. In a child that is being traced, this ends that trace."""
+def before_recording() -> None:
+    """A traced child patches this to end its trace, since recordings do not nest."""
 
 
 def start(

@@ -88,11 +88,11 @@ def follow_this_process() -> None:
         with suppress(InflightError):  # the trace has it
             stack.close()
 
-    def step_aside() -> None:
+    def before_recording() -> None:
         unseen.note(Gap.CHILD_NOT_FOLLOWED, commands.title(sys.orig_argv))
         end()
 
-    stack.enter_context(patches.replace(current, "step_aside", step_aside))
+    stack.enter_context(patches.replace(current, "before_recording", before_recording))
     atexit.register(end)
     if "--multiprocessing-fork" not in command and "multiprocessing.forkserver import main" not in command:
         follower.arrive(ticket, commands.title(sys.orig_argv))

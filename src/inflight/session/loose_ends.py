@@ -122,7 +122,7 @@ def run_destructors() -> None:
             ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(alive))
 
 
-class Threads:
+class LearnerThreads:
     """Tells which threads took up the learner's code after this was made, and are still at it."""
 
     def __init__(self) -> None:

@@ -22,7 +22,7 @@ from inflight.session import current
 from inflight.session.backend import Backend
 from inflight.session.handoffs import following_threads
 from inflight.session.host_accesses import HostAccesses
-from inflight.session.loose_ends import Threads, noting_failures
+from inflight.session.loose_ends import LearnerThreads, noting_failures
 from inflight.session.process_events import following_process
 from inflight.trace.model import WORK, Gap, Trace
 
@@ -36,7 +36,7 @@ _running: _Running | None = None
 def recording(deliver: Callable[[Trace], None], *, races: bool = True) -> Iterator[None]:
     """Trace the block. `deliver` gets the trace at its end, also when the block raised."""
     global _running
-    current.step_aside()
+    current.before_recording()
     backend = current.backend()
     watching = observing(HostAccesses(backend).report) if races else nullcontext()
     with (
@@ -81,7 +81,7 @@ def end_now() -> Trace:
 class _Running:
     def __init__(self, backend: Backend, races: bool) -> None:
         self._backend, self._races, self._process = backend, races, os.getpid()
-        self._threads = Threads()
+        self._threads = LearnerThreads()
         self._has_forked_late = False
         self._trace: Trace | None = None
         backend.begin(races)

@@ -12,7 +12,7 @@ from inflight.course import extras
 from inflight.course.model import Course, Lesson
 from inflight.errors import InflightError
 from inflight.site import links, pages, running
-from inflight.site.folder import Folder
+from inflight.site.folder import SiteFolder
 from inflight.site.outputs import Outputs, pictures_folder
 from inflight.site.pages import page_of
 from inflight.views.words import count
@@ -27,7 +27,7 @@ def build(course: Course, target: Path, lessons: Sequence[str] = ()) -> str:
     if left_out and not names:
         raise InflightError("\n".join(left_out))
     wanted = [lesson for name, lesson in course.lessons.items() if name in names]
-    folder = Folder(target)
+    folder = SiteFolder(target)
     folder.require_free([pages.INDEX, *(page_of(each) for each in course.notebooks if each.name in names)])
     _join_up(folder, course)  # which also finds a folder that cannot be written, before anything runs
     with Progress(console=Console(stderr=True)) as bar:
@@ -42,7 +42,7 @@ def build(course: Course, target: Path, lessons: Sequence[str] = ()) -> str:
     return "\n".join([f"{target / pages.INDEX}: {written}, {', '.join(devices)}.", *left_out])
 
 
-def _add(course: Course, lesson: Lesson, folder: Folder, after_cell: Callable[[], object]) -> list[str]:
+def _add(course: Course, lesson: Lesson, folder: SiteFolder, after_cell: Callable[[], object]) -> list[str]:
     """Returns the warnings that the lesson gave."""
     run, outputs = running.run(lesson, after_cell), Outputs(lesson.name)
     lab = course.labs.get(lesson.name)
@@ -58,7 +58,7 @@ def _add(course: Course, lesson: Lesson, folder: Folder, after_cell: Callable[[]
     return outputs.left_out
 
 
-def _join_up(folder: Folder, course: Course) -> None:
+def _join_up(folder: SiteFolder, course: Course) -> None:
     """Bring the index, and each page's links, in line with the pages that are there."""
     present = folder.pages() | {pages.INDEX}
     devices = {page: device for page, device in folder.devices.items() if page in present}

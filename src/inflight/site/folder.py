@@ -23,7 +23,7 @@ class _SiteRecord(msgspec.Struct):
     devices: dict[str, tuple[str, bool]]  # what each lesson's page ran on: its name, and whether simulated
 
 
-class Folder:
+class SiteFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.devices: dict[str, Device] = {}

@@ -3,6 +3,7 @@ from itertools import combinations
 from pytest import approx
 
 from inflight.analysis.edges import Reason, edges
+from inflight.analysis.findings.base import Fix
 from inflight.analysis.holders import Hold, holders
 from inflight.analysis.order import Order
 from support.claims import arrows, is_clean, kinds, moved, named, numbers, overlap, span, work
@@ -74,7 +75,7 @@ def claim_no_priority(cell):
 def claim_priority(cell):
     long, short = named(cell.recording, "long", "short")
     assert short.start - long.start == approx(2, abs=0.5)
-    assert "a higher priority for this stream" not in str(cell.recording)
+    assert Fix.HIGHER_PRIORITY not in [finding.fix for finding in cell.recording.findings]
 
 
 def claim_side_by_side(cell):

@@ -1,13 +1,18 @@
 from support.claims import kinds, length, most_mib, numbers, stages, work
 
 
+def first_launches(recording):
+    loads = (recording.ops[found.ops[0]] for found in recording.findings if found.kind == "first-launch")
+    return [op.subject or op.name for op in loads]
+
+
 def claim_costs(cell):
     first, second, third = numbers(cell)
     assert first > 2 * min(second, third)
     (compiling,) = (op for op in cell.recording.ops if op.kind == "compile")
     launch, (load,) = work(cell.recording, "double")[0], stages(cell.recording, "module")
     assert compiling.host_end <= launch.host_start <= load.start < load.end <= launch.host_end
-    assert "`double` is used for the first time" in cell.recording.summary()
+    assert "double" in first_launches(cell.recording)
 
 
 def claim_explore(cell):
@@ -58,7 +63,7 @@ def claim_modest(cell):
 def claim_skewed(cell):
     old, new = numbers(cell)
     assert new > old
-    assert "`new` is used for the first time" in cell.recording.summary()
+    assert "new" in first_launches(cell.recording)
 
 
 def claim_fair(cell):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,8 +12,6 @@ from typing import NamedTuple
 from inflight.checks.mutants import mutants
 from inflight.checks.verdict import Verdict
 from inflight.classroom.marking.syntax import defines, parse
-from inflight.classroom.model import Limits
-from inflight.classroom.workers.sandbox import Sandbox
 from inflight.classroom.workers.worker_process import Environment, WorkerLost, WorkerProcess
 from inflight.course.assignments.folder import RIGHT_MUTANTS, Assignment
 from inflight.course.model import Course, Task
@@ -35,15 +32,13 @@ class Proof(NamedTuple):
 class Prover:
     def __init__(self, course: Course, assignment: Assignment, scratch: Path, cleanup: ExitStack) -> None:
         self._course, self._assignment, self._cleanup = course, assignment, cleanup
-        sandbox = Sandbox(None, [assignment.folder], False, scratch)
-        variables = {"INFLIGHT_DEVICE": "sim"}
-        self._environment = Environment(
-            course, sandbox, Limits(), variables, scratch, threading.Event(), assignment.public_modules
+        self._environment = Environment.simulated(
+            course, scratch, [assignment.folder], assignment.public_modules
         )
         self._worker: WorkerProcess | None = None
 
     def prove_own_exercises(self) -> Iterator[Proof]:
-        assignment = self._assignment
+        assignment, tasks = self._assignment, self._assignment.lab("").tasks
         personal = [problem.id for problem in assignment.problems("").values()]
         listed = assignment.folder / RIGHT_MUTANTS
         excused = set(map(str.strip, disk.read_text(listed).splitlines())) if listed.exists() else set()
@@ -52,13 +47,9 @@ class Prover:
             for cell in assignment.solution("").cells
             if is_solution(cell) and cell.cell_type == "code"
         ]
-        helpers = [
-            cell
-            for cell in cells
-            if not any(defines(cell, task.function) for task in assignment.lab("").tasks)
-        ]
+        helpers = [cell for cell in cells if not any(defines(cell, task.function) for task in tasks)]
         survivors = []
-        for task in (task for task in assignment.lab("").tasks if task.exercise not in personal):
+        for task in (task for task in tasks if task.exercise not in personal):
             solution = cells.pop(next(at for at, cell in enumerate(cells) if defines(cell, task.function)))
             self._prove("", task, [*helpers, solution])
             if parse(solution) is None or re.search(r"(?m)^\s*[%!]", solution):

@@ -71,8 +71,8 @@ def _grade(scheme: Scheme, root: Path, lab: Lab, limits: Limits, remarks: list[s
     if not (submission.is_dir() and any(submission.iterdir())):
         return results.zeros(lab, absent)
     try:
-        settings = batch.GradingOptions(limits, jobs=1, labs=(lab.name,), submitters=_submitters(root))
-        outcome = batch.grade_one_student(scheme, submission, _not_for_grading, settings)
+        options = batch.GradingOptions(limits, jobs=1, labs=(lab.name,), submitters=_submitters(root))
+        outcome = batch.grade_one_student(scheme, submission, _not_for_grading, options)
     except InflightError as error:
         print(error, file=sys.stderr)
         return results.zeros(lab, f"{absent}\n{error}")

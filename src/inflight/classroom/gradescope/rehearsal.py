@@ -7,12 +7,9 @@ from __future__ import annotations
 
 import sys
 import tempfile
-import threading
 from pathlib import Path
 
 from inflight.classroom.gradescope.bundle import read_bundle
-from inflight.classroom.model import Limits
-from inflight.classroom.workers.sandbox import Sandbox
 from inflight.classroom.workers.worker_process import Environment, WorkerProcess
 from inflight.course.built_in import built_in_course
 from inflight.course.model import Course
@@ -24,10 +21,7 @@ def rehearse(course: Course, root: Path) -> None:
     for name in bundle.labs:
         modules = own.public_modules if (own := scheme.assignments.get(name)) else {}
         with tempfile.TemporaryDirectory(prefix="inflight-") as folder:
-            sandbox, variables = Sandbox(None, [], False, Path(folder)), {"INFLIGHT_DEVICE": "sim"}
-            environment = Environment(
-                course, sandbox, Limits(), variables, Path(folder), threading.Event(), modules
-            )
+            environment = Environment.simulated(course, Path(folder), [], modules)
             with WorkerProcess(environment, scheme.course.labs[name].preamble, 0):
                 print(f"{name} is ready to be graded.")
 

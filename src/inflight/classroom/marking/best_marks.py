@@ -104,19 +104,19 @@ def _mark(task: Task, best: Attempt | None, runs: Runs, submission: Submission) 
         if best:
             return zero(MarkStatus.NOT_STARTED, f"`{task.function}` is still as the lab gave it.")
         message = f"The notebook defines no function `{task.function}`."
-        hazards = _hazards(runs, submission)
-        return zero(MarkStatus.MISSING, "\n".join([message, *hazards]), bool(hazards))
+        failures = _cell_failures(runs, submission)
+        return zero(MarkStatus.MISSING, "\n".join([message, *failures]), bool(failures))
     if isinstance(verdict := best.result, WorkerLost):
         return zero(verdict.status, str(verdict), True)
     if verdict.error in _FATAL:
         return zero(_FATAL[verdict.error], verdict.message, True)
     status = MarkStatus(verdict.reason) if verdict.reason in ("not-started", "error") else MarkStatus.FAILED
-    hazards = _hazards(runs, submission)
-    needs_review = bool(hazards) or verdict.error in _MAY_BE_OURS
+    failures = _cell_failures(runs, submission)
+    needs_review = bool(failures) or verdict.error in _MAY_BE_OURS
     if verdict.error == "NameError" and errors:
         number, outcome = next(iter(errors.items()))
-        hazards.append(f"Before that, cell {number} raised {outcome.error}")
-    message = "\n".join([verdict.message, *hazards])
+        failures.append(f"Before that, cell {number} raised {outcome.error}")
+    message = "\n".join([verdict.message, *failures])
     return Mark(
         task.exercise,
         status,
@@ -127,8 +127,8 @@ def _mark(task: Task, best: Attempt | None, runs: Runs, submission: Submission) 
     )
 
 
-def _hazards(runs: Runs, submission: Submission) -> list[str]:
-    """Cell failures that the student may not have had, and that may have broken an answer."""
+def _cell_failures(runs: Runs, submission: Submission) -> list[str]:
+    """Those that the student may not have had, and that may have broken an answer."""
     found = [f"Cell {number} did not finish. {lost}" for number, lost in submission.lost_cells.items()]
     for _, run in runs:
         for number, outcome in run.errors.items():

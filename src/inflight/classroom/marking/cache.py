@@ -28,7 +28,7 @@ class _CachedMarks(msgspec.Struct):
     marks: list[Mark]
 
 
-class Cache:
+class MarkCache:
     def __init__(self, out: Path, settings: object) -> None:
         self._folder = out / ".inflight"
         # A change to the course may change a verdict.

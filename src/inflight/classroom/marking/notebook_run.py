@@ -145,18 +145,14 @@ class NotebookRun:
             return
         lost_answers, version = self._submission.lost_answers, (offer.exercise, offer.fingerprint)
         result: Verdict | WorkerLost
-        exercise, is_lost = self._submission.environment.course.exercises[offer.exercise], False
+        course, is_lost = self._submission.environment.course, False
+        exercise = course.exercises[offer.exercise]
         try:
             result = lost_answers.get(version) or self._worker.decide(exercise, self._submission.seed)
         except WorkerLost as lost:
             result, is_lost = lost, True
-        attempt = Attempt(
-            result,
-            is_starter(self._submission.environment.course, offer.source),
-            bool(self._stage),
-            offer.source,
-        )
-        if self._is_spoiled and self._is_news(offer.exercise, attempt):
+        attempt = Attempt(result, is_starter(course, offer.source), bool(self._stage), offer.source)
+        if self._is_spoiled and self._is_new_failure(offer.exercise, attempt):
             raise Restart
         self._tried.add(turn)
         self.attempts[offer.exercise].append(attempt)
@@ -169,7 +165,7 @@ class NotebookRun:
         if is_lost:
             raise Restart
 
-    def _is_news(self, exercise: str, attempt: Attempt) -> bool:
+    def _is_new_failure(self, exercise: str, attempt: Attempt) -> bool:
         """Whether the failure is new, and so may have been caused by an earlier answer's error."""
         result = attempt.result
         if isinstance(result, WorkerLost):

@@ -32,7 +32,7 @@ class Tables:
 
     def keys(self, *place: str, among: Collection[str] | None = None) -> list[str]:
         keys = list(self._table(place))
-        for key in keys if among is not None else ():
+        for key in keys:
             if among is not None and key not in among:
                 near = difflib.get_close_matches(key, among, n=1, cutoff=0.5)
                 advice = f"Did you mean {near[0]!r}?" if near else f"There are: {', '.join(among)}."

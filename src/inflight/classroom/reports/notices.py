@@ -22,23 +22,14 @@ UNREAD = {
 
 # The gravest first.
 _AFFECT_A_MARK = (
-    *(
-        "unknown-exercise",
-        "not-entered",
-        "unmatched",
-        "ambiguous",
-        "layout",
-        "unreadable",
-        "too-large",
-        "no-notebook",
-        "review",
-    ),
+    *("unknown-exercise", "not-entered", "unmatched", "ambiguous", "layout"),
+    *("unreadable", "too-large", "no-notebook", "review"),
     *("kept", "replaced", "regraded", "restored", "cell-order", "new-column", "policy", "variant", "to-mark"),
 )
-_IF_UNMARKED = ("not-a-lab", "skipped", "untouched", "not-read")
+_AFFECT_A_MISSING_MARK = ("not-a-lab", "skipped", "untouched", "not-read")
 
 
-class Line(NamedTuple):
+class ReportedNotice(NamedTuple):
     kind: str
     student: str
     origin: str
@@ -47,7 +38,7 @@ class Line(NamedTuple):
     affects_a_mark: bool
 
 
-def in_order(ledger: GradeLedger, run: GradingRun, further: list[NoticeRecord]) -> list[Line]:
+def in_order(ledger: GradeLedger, run: GradingRun, further: list[NoticeRecord]) -> list[ReportedNotice]:
     """This run's notices come first, with any earlier zero that still awaits review."""
     to_mark = list(_unmarked(ledger))
     current = {*run.notices, *further, *to_mark}
@@ -61,13 +52,13 @@ def in_order(ledger: GradeLedger, run: GradingRun, further: list[NoticeRecord]) 
             matters = True
         elif work and work.is_edited and kind in (*UNREAD, "review", "cell-order"):
             matters = False
-        elif kind in _IF_UNMARKED:
+        elif kind in _AFFECT_A_MISSING_MARK:
             matters = bool(student) and not work and notice in current and lab in (run.due or [lab])
         else:
             matters = kind in _AFFECT_A_MARK and notice in current
-        lines.add(Line(kind, student.label if student else str(who), origin, message, lab, matters))
+        lines.add(ReportedNotice(kind, student.label if student else str(who), origin, message, lab, matters))
 
-    def rank(line: Line) -> tuple[object, ...]:
+    def rank(line: ReportedNotice) -> tuple[object, ...]:
         gravity = _AFFECT_A_MARK.index(line.kind) if line.kind in _AFFECT_A_MARK else len(_AFFECT_A_MARK)
         return not line.affects_a_mark, bool(line.lab) and line.lab not in run.due, gravity, line
 

@@ -19,7 +19,7 @@ from inflight.classroom.model import TRACE, Mark, MarkStatus, Results
 from inflight.classroom.reports.file_names import distinct_stems
 from inflight.classroom.reports.misconceptions import Misconception, behind
 from inflight.classroom.reports.mistakes import STATUSES, in_words
-from inflight.classroom.reports.notices import UNREAD, Line
+from inflight.classroom.reports.notices import UNREAD, ReportedNotice
 from inflight.course.model import Course
 from inflight.errors import InflightError
 from inflight.trace import files
@@ -75,7 +75,7 @@ def feedback(folder: OutFolder, student: StudentRecord) -> bytes:
     return _render(folder, "feedback.html", has_views=has_views, **values)
 
 
-def summary(folder: OutFolder, results: Results, notices: list[Line]) -> bytes:
+def summary(folder: OutFolder, results: Results, notices: list[ReportedNotice]) -> bytes:
     ledger = folder.ledger
     by_lab: dict[str, list[LabRecord]] = defaultdict(list)
     for student in ledger.students:

@@ -152,7 +152,7 @@ def _headline(results: Results, students: int) -> str:
     return f"Graded {work} on {results.device}: {passed:,} of {answers} passed."
 
 
-def _attention(lines: list[notices.Line], problems: Path) -> Iterator[str]:
+def _attention(lines: list[notices.ReportedNotice], problems: Path) -> Iterator[str]:
     grave = [line for line in lines if line.affects_a_mark]
     yield f"{count(len(grave), 'thing needs', 'things need')} a look:" if grave else "Nothing needs a look."
     for line in grave[:_NOTICES_PRINTED]:

@@ -96,9 +96,8 @@ class Watchdog:
 
     def _kill(self) -> None:
         self._find_family()
-        process_groups.kill(
-            self._process
-        )  # without a sandbox, an orphan can leave the tree between two polls
+        # The whole group, since without a sandbox an orphan can leave the tree between two polls.
+        process_groups.kill(self._process)
         for process in self._family:
             with suppress(psutil.Error):
                 process.kill()

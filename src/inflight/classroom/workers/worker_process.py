@@ -60,6 +60,14 @@ class Environment(NamedTuple):
     staged: Container[str] = ()  # the exercises with partial credit
     own_modules: Mapping[str, str] = {}  # like `modules`, but the student's
 
+    @classmethod
+    def simulated(
+        cls, course: Course, scratch: Path, hidden: Sequence[Path], modules: Mapping[str, str]
+    ) -> Environment:
+        """With the usual limits, for trying out the instructor's own code."""
+        sandbox = Sandbox(None, hidden, False, scratch)
+        return cls(course, sandbox, Limits(), {"INFLIGHT_DEVICE": "sim"}, scratch, threading.Event(), modules)
+
 
 class Offer(NamedTuple):
     """An answer that a worker asks to have checked. Untrusted: it can skip a check, but not pass one."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from inflight.checks.bench import Bench
-from inflight.checks.comparing import Is
+from inflight.checks.comparing import Is, kind_of
 from inflight.checks.exercise import Remedy, exercise
 from inflight.checks.trial import Trial
 from inflight.session.timed import spin
@@ -23,9 +23,7 @@ def _graph(bench: Bench, result: Any) -> Any:
     import cupy as cp
 
     if not isinstance(result, cp.cuda.Graph):
-        found = (
-            "None, as if a `return` were missing" if result is None else f"of type {type(result).__name__}"
-        )
+        found = kind_of(result)
         bench.fail("values", f"The result should be the graph that `end_capture()` returns, but is {found}.")
     return result
 

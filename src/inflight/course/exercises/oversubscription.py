@@ -9,9 +9,10 @@ from inflight.checks.bench import Bench
 from inflight.checks.comparing import Is
 from inflight.checks.exercise import Remedy, exercise
 from inflight.checks.trial import Trial
-from inflight.course.exercises.placement import CHUNK_BYTES, Placement, managed, mib
+from inflight.course.exercises.placement import CHUNK_BYTES, Placement, managed
 from inflight.course.exercises.tiles import expect_in_and_out, most_bytes_at_once, run_in_tiles, tile_kernels
 from inflight.trace.model import Kind, Op
+from inflight.views.words import exact_size
 
 _MIB = 1 << 20
 
@@ -43,7 +44,7 @@ class _Table:
 
 def _expect_no_migration(trial: Trial, where: Placement, kernel: Op, lack: str) -> None:
     if (loose := where.pages(kernel) & ~where.sure_to_be_with(kernel) & ~where.kept_on_host(kernel)).any():
-        message = f"When a kernel reads the table, {mib(where.nbytes(loose))} of it {lack}."
+        message = f"When a kernel reads the table, {exact_size(where.nbytes(loose))} of it {lack}."
         trial.fail("faults", f"{message} Each read there can move a whole page.", kernel)
 
 
@@ -103,8 +104,8 @@ def place_it(trial: Trial, mebibytes: int, room_mib: int) -> None:
     where = Placement(trial, "table")
     prefetches, kernel = where.prefetches(to_host=False), where.users(Kind.KERNEL)[-1]
     if (sent := where.nbytes(where.union(prefetches))) > room:
-        message = f"You prefetch {mib(sent)} into a room of {mib(room)}, so its end evicts its beginning."
-        trial.fail("evicts", message, prefetches[-1])
+        message = f"You prefetch {exact_size(sent)} into a room of {exact_size(room)}"
+        trial.fail("evicts", f"{message}, so its end evicts its beginning.", prefetches[-1])
     _expect_no_migration(
         trial, where, kernel, "are neither sure to be on the GPU nor advised to stay on the host"
     )
@@ -112,8 +113,8 @@ def place_it(trial: Trial, mebibytes: int, room_mib: int) -> None:
     if used < possible:
         trial.fail(
             "wasteful",
-            f"Only {mib(used)} are on the GPU, where {mib(possible)} would fit. Every read of the rest "
-            "crosses the link, again and again.",
+            f"Only {exact_size(used)} are on the GPU, where {exact_size(possible)} would fit. Every read of "
+            "the rest crosses the link, again and again.",
         )
 
 
@@ -144,5 +145,5 @@ def stream_through(trial: Trial, mebibytes: int, room_mib: int) -> None:
             trial.fail("shared-page", f"{message}, which is no multiple of 2 MiB.", kernel)
     expect_in_and_out(trial, where, is_three_way=mebibytes > room_mib)
     if (needed := most_bytes_at_once(trial, where)) > room:
-        message = f"The values are right, but {mib(needed)} of tiles can be on the GPU at once"
-        trial.fail("evicts", f"{message}, in a room of {mib(room)}.")
+        message = f"The values are right, but {exact_size(needed)} of tiles can be on the GPU at once"
+        trial.fail("evicts", f"{message}, in a room of {exact_size(room)}.")

@@ -145,7 +145,3 @@ def managed(name: str, values: np.ndarray) -> Any:
     array[...] = values
     name_array(name, array)
     return array
-
-
-def mib(nbytes: int) -> str:
-    return f"{nbytes / 2**20:,.3g} MiB" if nbytes >> 20 else f"{nbytes >> 10} KiB"

@@ -9,10 +9,11 @@ import numpy as np
 
 from inflight.checks.bench import Bench
 from inflight.checks.trial import Trial
-from inflight.course.exercises.placement import CHUNK_BYTES, Placement, managed, mib
+from inflight.course.exercises.placement import CHUNK_BYTES, Placement, managed
 from inflight.session.timed import spin
 from inflight.trace.model import Kind, Op, Region
 from inflight.views.wording import place
+from inflight.views.words import exact_size
 
 _MOST_TILES = 128
 
@@ -78,13 +79,13 @@ def expect_in_and_out(trial: Trial, where: Placement, *, is_three_way: bool) -> 
         if not (missing := where.nbytes(where.pages(user) & ~where.sure_to_be_with(user))):
             continue
         if user.stream is None:
-            message = f"The values are right, but {mib(missing)} of `x` need not be back on the host"
+            message = f"The values are right, but {exact_size(missing)} of `x` need not be back on the host"
             when = f"on {place(user)}" if user.source else "when you return"
             trial.fail("not-returned", f"{message} {when}. Prefetch each tile back after `process`.", user)
         trial.fail(
             "faults",
-            f"The values are right, but {mib(missing)} of the tile of {trial.describe(user)} need not be on "
-            "the GPU by then. Prefetch a tile in the stream of its kernel, just before.",
+            f"The values are right, but {exact_size(missing)} of the tile of {trial.describe(user)} need "
+            "not be on the GPU by then. Prefetch a tile in the stream of its kernel, just before.",
             user,
         )
     if is_three_way:

@@ -10,11 +10,12 @@ from inflight.checks.bench import Bench
 from inflight.checks.comparing import Is
 from inflight.checks.exercise import Remedy, exercise
 from inflight.checks.trial import Trial
-from inflight.course.exercises.placement import Placement, managed, mib
+from inflight.course.exercises.placement import Placement, managed
 from inflight.course.exercises.tiles import expect_in_and_out, run_in_tiles
 from inflight.session.timed import spin
 from inflight.trace.model import Kind
 from inflight.views.wording import place
+from inflight.views.words import exact_size
 
 _BLOCK = 1 << 19  # the number of elements in 2 MiB
 
@@ -95,7 +96,7 @@ def there_and_back(trial: Trial, size: int) -> None:
                 "faults",
                 f"The sum is right, but {trial.describe(user)} may fault: no prefetch to the "
                 f"{'host' if user.stream is None else 'GPU'} is sure to have brought "
-                f"{mib(where.nbytes(missing))} of `x` by then.",
+                f"{exact_size(where.nbytes(missing))} of `x` by then.",
                 user,
             )
 

@@ -11,42 +11,10 @@ from inflight.course.exercises.task_graphs import Needs
 # Every graph has these, so every right answer takes the same number of waits.
 STEPS, EDGES, STREAMS = 10, 13, 3
 CALLERS_STREAM = "stream"
-_NAMES = [
-    "align",
-    "blend",
-    "blur",
-    "clamp",
-    "count",
-    "crop",
-    "decode",
-    "denoise",
-    "dither",
-    "encode",
-    "erode",
-    "filter",
-    "fit",
-    "fold",
-    "gather",
-    "label",
-    "mask",
-    "merge",
-    "mix",
-    "pack",
-    "pad",
-    "rank",
-    "reduce",
-    "resize",
-    "rotate",
-    "sample",
-    "scale",
-    "scan",
-    "score",
-    "sharpen",
-    "smooth",
-    "sort",
-    "tint",
-    "warp",
-]
+_STEP_NAMES = (
+    "align blend blur clamp count crop decode denoise dither encode erode filter fit fold gather label mask "
+    "merge mix pack pad rank reduce resize rotate sample scale scan score sharpen smooth sort tint warp"
+)
 _STREAM_NAMES = ("east", "west", "north", "south", "upper", "lower", "near", "far", "inner", "outer")
 
 
@@ -80,7 +48,7 @@ T = TypeVar("T")
 def draw_graph(random: Random) -> StepGraph:
     """It has one first step and one last, and no edge that follows from the others."""
     while True:
-        names = _pick(random, _NAMES, STEPS)
+        names = _pick(random, _STEP_NAMES.split(), STEPS)
         streams = [CALLERS_STREAM, *_pick(random, list(_STREAM_NAMES), STREAMS - 1)]
         places = [CALLERS_STREAM, *(one_of(random, streams) for _ in names[2:]), CALLERS_STREAM]
         needs: Needs = {}
@@ -113,7 +81,7 @@ def plan_of(graph: StepGraph) -> Plan:
     return plan
 
 
-def with_a_fault(graph: StepGraph, random: Random) -> Plan:
+def with_a_race(graph: StepGraph, random: Random) -> Plan:
     """One wait no longer orders its two steps. Nothing else can, as no edge follows from the others."""
     plan = plan_of(graph)
     at = one_of(random, [at for at, line in enumerate(plan) if isinstance(line, WaitEvent)])

@@ -66,7 +66,7 @@ class Problem(NamedTuple):
     def drawn(cls, id: str, topic: Topic, seed: int) -> Problem:
         random, function = Random(seed), _WORDINGS[topic].function
         graph = graphs.draw_graph(random)
-        start = graphs.with_a_fault(graph, random) if topic is Topic.RACES else graphs.in_one_stream(graph)
+        start = graphs.with_a_race(graph, random) if topic is Topic.RACES else graphs.in_one_stream(graph)
         starter, solution = (graphs.as_code(function, plan) for plan in (start, graphs.plan_of(graph)))
         return cls(id, topic, graph.needs, 500 + int(random.random() * 4000), starter, solution)
 
@@ -83,11 +83,9 @@ class Problem(NamedTuple):
         ]
         text = (
             f"## {number}. {title}\n\n`steps[name]()` launches one step in the current stream. {task} "
-            "Two steps "
-            "must be free to overlap unless one needs the other, directly or through further steps. The "
-            "host may "
-            "not wait, and the caller goes on to use all the results in `stream`.\n\n| Step | Needs "
-            "|\n|---|---|\n"
+            "Two steps must be free to overlap unless one needs the other, directly or through further "
+            "steps. The host may not wait, and the caller goes on to use all the results in `stream`.\n\n"
+            "| Step | Needs |\n|---|---|\n"
         )
         definition = (
             f'inflight.problem("{self.id}", "{self.topic}", size={self.size}, needs={json.dumps(self.needs)})'
