@@ -27,6 +27,7 @@ class OpcodeEvents:
 
     def __init__(self, choose: Choose, visit: Visit) -> None:
         self._choose, self._visit, self._thread = choose, visit, threading.local()
+        self._unwanted: dict[int, CodeType] = {}  # by id; holding the code stops the id's reuse
         self._on_call = self._called  # bound once, so that it can be recognized later
         self._patch = patches.Patch("sys.settrace", self._detach)
         self.has_missed = False
@@ -42,7 +43,12 @@ class OpcodeEvents:
         sys.settrace(self._on_call)
 
     def is_following(self) -> bool:
-        return sys.gettrace() is self._on_call
+        return sys.gettrace() is self._on_call or getattr(self._thread, "is_paused", False)
+
+    def pause(self, is_paused: bool) -> None:
+        if not self._thread.outer:
+            self._thread.is_paused = is_paused
+            sys.settrace(None if is_paused else self._on_call)
 
     def close(self) -> None:
         self.has_missed |= hasattr(self._thread, "outer") and not self.is_following()
@@ -50,6 +56,8 @@ class OpcodeEvents:
 
     def _called(self, frame: FrameType, event: str, arg: Any) -> Any:
         outer = self._thread.outer
+        if not outer and id(frame.f_code) in self._unwanted:
+            return None
         local = outer and outer(frame, event, arg)
         if not self._patch.is_applied:  # another thread, at its first call after the end
             sys.settrace(outer)
@@ -59,18 +67,35 @@ class OpcodeEvents:
         return self._tracer_for(frame, local)
 
     def _tracer_for(self, frame: FrameType, outer: Any) -> Any:
-        if isinstance(outer, _FrameTracer) or not (wanted := self._choose(frame)):
+        if isinstance(outer, _FrameTracer):
+            return outer
+        if not (wanted := self._choose(frame)):
+            self._unwanted[id(frame.f_code)] = frame.f_code
             return outer
         frame.f_trace_opcodes = frame.f_lineno in wanted[1]
         return _FrameTracer(wanted, self._visit, outer)
 
     def _detach(self) -> None:
+        self._unwanted.clear()
         if sys.gettrace() in (self._on_call, None):  # None too: it clears what finished threads left on
             sys.settrace(getattr(self._thread, "outer", None) if self.is_following() else None)
         for innermost in _innermost_frames():
             for frame, _ in traceback.walk_stack(innermost):
                 if isinstance(frame.f_trace, _FrameTracer):
                     frame.f_trace, frame.f_trace_opcodes = frame.f_trace.outer, False
+
+
+class Paused:
+    """A block without the learner's code. Under a trace function, 3.11 runs it at a fraction of its speed."""
+
+    def __enter__(self) -> None:
+        self._events = getattr(sys.gettrace(), "__self__", None)
+        if isinstance(self._events, OpcodeEvents):
+            self._events.pause(True)
+
+    def __exit__(self, *_: object) -> None:
+        if isinstance(self._events, OpcodeEvents):
+            self._events.pause(False)
 
 
 class _FrameTracer:

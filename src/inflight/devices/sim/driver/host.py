@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,7 +15,7 @@ from inflight.devices.sim.driver.log import Log
 from inflight.devices.sim.driver.reversal import Reversal
 from inflight.devices.sim.engine.simulation import Engine
 from inflight.devices.sim.status import CudaError, CudaStatus
-from inflight.interpreter import interrupts
+from inflight.interpreter import instructions, interrupts
 from inflight.trace.model import Kind, StageKind
 
 
@@ -27,7 +28,13 @@ class RunningCallback:
 
 class _HostThread(threading.local):
     callback: RunningCallback | None = None
-    depth = 0
+    has_turn = False
+
+
+class _OwnLock(_thread.RLock):  # type: ignore[misc, name-defined, unused-ignore]
+    """It keeps these methods when a recording puts slower ones on Python's locks."""
+
+    __enter__, __exit__ = _thread.RLock.__enter__, _thread.RLock.__exit__
 
 
 class Host:
@@ -38,25 +45,28 @@ class Host:
         self.log: Log | None = None
         self.reversal: Reversal | None = None
         self.thread = _HostThread()
-        self._lock = threading.RLock()
+        self._lock = _OwnLock()
         self._fruitless_polls = 0
         self._owed_ms = 0.0  # host time that the engine has not caught up with
 
-    @contextmanager
-    def turn(self) -> Iterator[float]:
+    def turn(self) -> AbstractContextManager[float]:
         """Brackets a CUDA call, and yields the time at which it began."""
         if self.thread.callback is not None:
             raise CudaError(CudaStatus.cudaErrorNotPermitted, "a stream callback must not make CUDA calls")
-        with self._lock, nullcontext() if self.thread.depth else interrupts.held_back():
-            self.engine.epoch += not self.thread.depth
-            self.thread.depth += 1
+        return nullcontext(self.engine.now) if self.thread.has_turn else self._new_turn()
+
+    @contextmanager
+    def _new_turn(self) -> Iterator[float]:
+        with self._lock, interrupts.held_back(), instructions.Paused():
+            self.engine.epoch += 1
+            self.thread.has_turn = True
             try:
                 if self._owed_ms:
                     owed, self._owed_ms = self._owed_ms, 0.0
                     self.engine.advance(owed)
                 yield self.engine.now
             finally:
-                self.thread.depth -= 1
+                self.thread.has_turn = False
 
     def turn_unless_in_callback(self) -> AbstractContextManager[object]:
         """A callback runs within the turn of the thread that drives the engine."""
@@ -65,7 +75,7 @@ class Host:
     @property
     def may_call(self) -> bool:
         """False where the garbage collector has interrupted a call, or in a callback."""
-        return not self.thread.depth and self.thread.callback is None
+        return not self.thread.has_turn and self.thread.callback is None
 
     def clock(self) -> float:
         callback = self.thread.callback
@@ -75,7 +85,7 @@ class Host:
         if callback := self.thread.callback:
             callback.elapsed += ms
             return
-        with nullcontext() if self.thread.depth else self.turn():
+        with self.turn():
             if ms > 0.005:
                 self._fruitless_polls = 0
             self.engine.advance(ms)
