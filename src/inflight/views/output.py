@@ -27,7 +27,7 @@ _WIDEST_SHRUNK = 1200  # a wider picture scrolls, since shrinking would make it 
 # JupyterLab shows a saved widget as an error. Whichever of the widget and the still is not needed is hidden.
 _ONE_OF_TWO = (
     ".jp-OutputArea-child:has(+ * .inflight-understudy):not(:has(.inflight-live)),"
-    ".jp-OutputArea-child:has(.inflight-live) + :has(.inflight-understudy) {display:none}"
+    ".jp-OutputArea-child:has(.inflight-live) + .jp-OutputArea-child:has(.inflight-understudy) {display:none}"
 )
 
 

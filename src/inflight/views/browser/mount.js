@@ -5,9 +5,9 @@ import { View } from "./view.js";
 
 /** @typedef {(finding: number) => Promise<string>} MakeItFail Resolves to the HTML of another output */
 
-/** `output` is the element that views/output.py makes.
- * @type {(output: Element, signal: AbortSignal, makeItFail?: MakeItFail) => View | null} */
-export function mount(output, signal, makeItFail) {
+/** `output` is the element that views/output.py makes. It may be off the page if it `replaces` a view.
+ * @type {(output: Element, signal: AbortSignal, makeItFail?: MakeItFail, replaces?: View | null) => View | null} */
+export function mount(output, signal, makeItFail, replaces) {
   const root = output.querySelector(".inflight-view");
   if (!(root instanceof HTMLElement)) return null;
   const view = new View(root, signal);
@@ -27,7 +27,7 @@ export function mount(output, signal, makeItFail) {
       look && items.length > 0 && panel === 0 && ask && failButton(finding, () => ask(number), signal);
     finding.append(element("div", "row", items.length > 0 && button("Show in the timeline", show), failer));
   }
-  view.draw();
+  view.draw(replaces?.width, replaces?.theme.isDark);
   return view;
 }
 

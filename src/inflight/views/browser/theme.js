@@ -11,13 +11,16 @@ function luminance(rgb) {
   return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
 }
 
+/** A page whose text is light is dark, whichever program shows it.
+ * @param {Element} page */
+export const looksDark = (page) =>
+  luminance((getComputedStyle(page).color.match(/[\d.]+/g) ?? ["0", "0", "0"]).map(Number)) > 0.3;
+
 export class Theme {
-  /** A page whose text is light is dark, whichever program shows it.
-   * @param {Palette} palette @param {Element} page */
-  constructor(palette, page) {
+  /** @param {Palette} palette @param {boolean} isDark */
+  constructor(palette, isDark) {
     this.palette = palette;
-    this.isDark =
-      luminance((getComputedStyle(page).color.match(/[\d.]+/g) ?? ["0", "0", "0"]).map(Number)) > 0.3;
+    this.isDark = isDark;
   }
 
   /** @param {string} colour */

@@ -10,7 +10,7 @@ import { residencySlider } from "./residency.js";
 import { State } from "./state.js";
 import { Stepper } from "./stepper.js";
 import { showTable } from "./table.js";
-import { Theme, watchTheme } from "./theme.js";
+import { looksDark, Theme, watchTheme } from "./theme.js";
 import { toolbarOf } from "./toolbar.js";
 import { counted, duration } from "./words.js";
 
@@ -20,6 +20,7 @@ export class View {
   /** @type {Map<string, Look>} It only grows, so that the page does not jump during a pan. */
   #explained = new Map();
   #frame = 0;
+  width = 0; // as last drawn
 
   /** Fills `root`, which holds the data. Everything stops when `signal` is aborted.
    * @param {HTMLElement} root @param {AbortSignal} signal */
@@ -29,7 +30,7 @@ export class View {
     const state = (this.state = new State(scene));
     this.root = Object.assign(root, { view: this });
     this.page = root.parentElement ?? root;
-    this.theme = new Theme(palette, this.page);
+    this.theme = new Theme(palette, false);
     this.figures = state.models.map((model) => new Figure(model, state));
     const label = `${root.dataset.alt} The arrow keys select operations.`;
     this.stage = element(
@@ -58,10 +59,10 @@ export class View {
     followKeys(this.stage, state);
     state.follow(["selection"], () => this.#describe());
     state.follow(["window", "selection", "mode", "cursor", "measured"], () => this.#drawSoon());
-    const resized = new ResizeObserver(() => this.#drawSoon());
+    const resized = new ResizeObserver(() => this.#fitPage());
     resized.observe(root);
     signal.addEventListener("abort", () => resized.disconnect());
-    watchTheme(() => this.#drawSoon(), signal);
+    watchTheme(() => this.#fitPage(), signal);
   }
 
   #describe() {
@@ -70,16 +71,20 @@ export class View {
     if (hadFocus) this.stage.focus({ preventScroll: true });
   }
 
+  #fitPage() {
+    if (this.stage.clientWidth !== this.width || looksDark(this.page) !== this.theme.isDark) this.#drawSoon();
+  }
+
   #drawSoon() {
     this.#frame ||= requestAnimationFrame(() => this.draw());
   }
 
-  draw() {
+  draw(width = this.stage.clientWidth, isDark = looksDark(this.page)) {
     cancelAnimationFrame(this.#frame);
     this.#frame = 0;
-    const [width, explained] = [this.stage.clientWidth, this.#explained.size];
+    this.width = width;
     if (width < 100) return; // it is hidden, or not on the page yet
-    const theme = new Theme(this.theme.palette, this.page);
+    const [theme, explained] = [new Theme(this.theme.palette, isDark), this.#explained.size];
     const isRecoloured = theme.isDark !== this.theme.isDark || !this.root.dataset.theme;
     if (isRecoloured) this.#recolour(theme);
     for (const figure of this.figures) {

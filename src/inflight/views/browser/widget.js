@@ -38,10 +38,11 @@ function render({ model, el }) {
   function update() {
     life.abort();
     life = new AbortController();
-    content.innerHTML = new TextDecoder().decode(model.get("html"));
-    const next =
-      content.firstElementChild &&
-      mount(content.firstElementChild, life.signal, model.get("can_fail") ? makeItFail : undefined);
+    // It is drawn off the page, so that JupyterLab's styles and layout are worked out only once.
+    const draft = element("div");
+    draft.innerHTML = new TextDecoder().decode(model.get("html"));
+    const next = mount(draft, life.signal, model.get("can_fail") ? makeItFail : undefined, view);
+    content.replaceChildren(...draft.childNodes);
     // A reader who has zoomed in, or is stepping, wants to see the same with the control's new value.
     const { window, extent, scene, mode } = view?.state ?? {};
     if (next && window && window !== scene?.window && String(window) !== String(extent))
