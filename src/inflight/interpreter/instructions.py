@@ -6,7 +6,8 @@ import inspect
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
@@ -85,17 +86,18 @@ class OpcodeEvents:
                     frame.f_trace, frame.f_trace_opcodes = frame.f_trace.outer, False
 
 
-class Paused:
-    """A block without the learner's code. Under a trace function, 3.11 runs it at a fraction of its speed."""
-
-    def __enter__(self) -> None:
-        self._events = getattr(sys.gettrace(), "__self__", None)
-        if isinstance(self._events, OpcodeEvents):
-            self._events.pause(True)
-
-    def __exit__(self, *_: object) -> None:
-        if isinstance(self._events, OpcodeEvents):
-            self._events.pause(False)
+@contextmanager
+def paused() -> Iterator[None]:
+    """For a block without the learner's code. Under a trace function, 3.11 would run it at half its speed."""
+    events = getattr(sys.gettrace(), "__self__", None)
+    if not isinstance(events, OpcodeEvents):
+        yield
+        return
+    try:
+        events.pause(True)
+        yield
+    finally:
+        events.pause(False)
 
 
 class _FrameTracer:

@@ -22,6 +22,7 @@ from inflight.devices.sim.profile import load_profile, locate
 from inflight.devices.sim.saved_state import SavedState
 from inflight.devices.sim.status import CudaError
 from inflight.errors import DeviceFaultError
+from inflight.interpreter import instructions
 from inflight.trace.model import Access, Device, Kind, Launch, Op, StageKind, Trace, deadline_of
 
 _CLOCK_READING_MS = 0.001
@@ -47,6 +48,7 @@ class Simulator:
         self._host.log = Log(self.device, races, self._host.clock())
         self._driver.pager.note_residency(set(self._driver.pager.table.allocations))
 
+    @instructions.paused()
     def end(self) -> Trace:
         log, host_end = self._host.log, self._host.clock()
         assert log is not None
@@ -57,6 +59,7 @@ class Simulator:
         status = self._driver.engine.sticky
         return log.finish(host_end, str(CudaError(status)) if status else None)
 
+    @instructions.paused()
     def note(
         self,
         kind: Kind,
@@ -117,6 +120,7 @@ class Simulator:
         sleep(seconds)  # for real as well: another thread or process may be counting on it
         self._host.spend(seconds * 1e3)
 
+    @instructions.paused()
     def spin(
         self, ms: float, handle: int | None, blocks: int, threads: int, shared_bytes: int, name: str
     ) -> None:

@@ -13,6 +13,7 @@ from inflight.devices.sim.cupy import costs, kernels, transfers
 from inflight.devices.sim.cupy.array import ndarray, operand, view_of
 from inflight.devices.sim.library_kernels import Cost
 from inflight.effects.library_calls import effects_of
+from inflight.interpreter import instructions
 
 
 def _trial(function: Callable[..., Any], *operands: Any) -> np.ndarray:
@@ -27,6 +28,7 @@ def _trial(function: Callable[..., Any], *operands: Any) -> np.ndarray:
         return np.asarray(function(*tiny))
 
 
+@instructions.paused()
 def compute(
     name: str,
     function: Callable[..., Any],

@@ -17,6 +17,7 @@ from inflight.devices.sim.engine.copy_time import first_touch_us, host_copy_us
 from inflight.devices.sim.subset import refuse
 from inflight.effects.host.watched import plain
 from inflight.effects.library_calls import effects_of
+from inflight.interpreter import instructions
 
 
 def fill(target: np.ndarray, value: Any) -> None:
@@ -115,6 +116,7 @@ def upload_new(value: Any, dtype: Any, order: str | None, ndmin: int = 0) -> Any
     return result
 
 
+@instructions.paused()
 def upload(target: np.ndarray, source: Any, stream: Any) -> None:
     if not isinstance(source, np.ndarray):
         raise TypeError("Only numpy.ndarray can be set to cupy.ndarray")
@@ -130,6 +132,7 @@ def upload(target: np.ndarray, source: Any, stream: Any) -> None:
         copies.copy(handle, address_of(target), address_of(host), target.nbytes)
 
 
+@instructions.paused()
 def download(
     source: np.ndarray, stream: Any = None, order: str = "C", out: Any = None, blocking: bool = True
 ) -> np.ndarray:

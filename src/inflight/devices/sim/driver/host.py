@@ -57,7 +57,7 @@ class Host:
 
     @contextmanager
     def _new_turn(self) -> Iterator[float]:
-        with self._lock, interrupts.held_back(), instructions.Paused():
+        with self._lock, interrupts.held_back(), instructions.paused():
             self.engine.epoch += 1
             self.thread.has_turn = True
             try:

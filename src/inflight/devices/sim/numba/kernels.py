@@ -24,6 +24,7 @@ from inflight.effects.host.shared import SharedArray
 from inflight.effects.host.watched import plain
 from inflight.effects.kernels import kernel_uses
 from inflight.effects.reach import Extent, reach
+from inflight.interpreter import instructions
 from inflight.learner_code import warn_learner
 from inflight.trace.model import Access, Launch, Mode, Region
 
@@ -107,6 +108,7 @@ class CUDADispatcher(StandIn):
             self._compiled[signature], self._modules[kernel] = kernel, module
         return self._compiled[signature]
 
+    @instructions.paused()
     def _launch(self, launch: Launch, stream: Any, *args: Any) -> None:
         cuda, handle = driver(), handle_of(stream)
         values = self._as_declared(tuple(_mapped(_unwrapped, arg) for arg in args))

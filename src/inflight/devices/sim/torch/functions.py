@@ -17,6 +17,7 @@ from inflight.devices.sim.driver.memory import Space, interface_of
 from inflight.devices.sim.subset import refuse
 from inflight.devices.sim.torch import memory, operators, streams
 from inflight.effects import tensors
+from inflight.interpreter import instructions
 
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
 
@@ -43,6 +44,7 @@ def _is_gpu(device: Any) -> bool:
     return False
 
 
+@instructions.paused()
 def _to(tensor: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
     if args and isinstance(args[0], Tensor):
         args = (_device(args[0]), args[0].dtype, *args[1:])
