@@ -43,6 +43,7 @@ class Index(NamedTuple):
     sources: Sources = frozenset()  # the thread ids, loops, data and parameters that it depends on
     value: int = 0  # of a constant
     bound: Bound | None = None  # what it is, if no more than that
+    chunk: tuple[Index, Bound | None] | None = None  # the start of the chunk that it ends, and any cap
 
     @property
     def is_small(self) -> bool:
@@ -96,6 +97,9 @@ def either(a: Index, b: Index) -> Index:
 
 def clamped(indices: Sequence[Index], *bounds: Form) -> Index:
     """The least or greatest of `indices`. Small constants and `bounds` only keep it inside the array."""
+    for end, cap in (indices, indices[::-1]) if bounds and len(indices) == 2 else ():
+        if end.chunk and end.chunk[1] is None and cap.bound is not None:
+            return mixed(indices)._replace(chunk=(end.chunk[0], cap.bound))
     forms = {index.form for index in indices if not index.is_small}
     free = forms - set(bounds)
     if len(free) == 1 and free <= set(_MOVING):
@@ -111,6 +115,9 @@ def arithmetic(op: ast.operator, a: Index, b: Index) -> Index:
     form = Form.OTHER
     if isinstance(op, ast.Add):
         form = _sum(a, b) or _sum(b, a) or form
+        spacings = [one.bound for one in a.sources if isinstance(one, Limit) and one.is_spacing]
+        if a.form is Form.SPACED and b.bound is not None and spacings == [b.bound]:
+            return mixed((a, b), form)._replace(chunk=(a, None))
     elif isinstance(op, ast.Sub):
         mirrored = a.form is Form.SIZE and b.form is Form.SWEEP
         form = Form.SWEEP if mirrored else _sum(a, b) or form
@@ -161,6 +168,9 @@ def loop_variable(start: Index, stop: Index, step: Index, loop: str) -> Index:
     own_chunk = start.form is Form.SPACED and FROM_DATA not in stop.sources
     if own_chunk or stop.form in _UNIFORM:
         index = counter(start, step, loop)
+        if stop.chunk and stop.chunk[0] is start:
+            cap = stop.chunk[1]
+            return index if cap is None else index._replace(sources=index.sources | _limit(index, cap))
         end = stop.bound if start.form in _MOVING or start == constant(0) else None
         return index._replace(sources=index.sources | _limit(index, end, start.value))
     return mixed((start, stop, step, sweep(loop)))

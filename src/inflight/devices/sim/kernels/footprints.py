@@ -38,7 +38,7 @@ class Footprints:
 
 def _accesses(region: Region, marks: np.ndarray) -> Iterator[Access]:
     """Runs of equal length at equal distances make one access, as the rows of a tile do."""
-    edges = np.flatnonzero(np.diff(marks, prepend=_BYTE.type(0)))
+    edges = np.flatnonzero(np.r_[marks[0] != 0, marks[1:] != marks[:-1]])  # far quicker on bools
     values, low, size = marks[edges[:-1]], region.extent[0], region.itemsize
     for value in np.unique(values[values > 0]):
         mode = _MODES.get(value, Mode.UPDATE)
