@@ -55,13 +55,20 @@ inflight.check("06.diamond", diamond)
 """
 
 
-@pytest.fixture
-def page(browser, server):
+@pytest.fixture(scope="module")
+def tab(browser, server):
     with browser.new_context(viewport={"width": 1280, "height": 1000}) as context:
         context.set_default_timeout(PATIENCE * 1000)
-        complaints = complaints_of(page := context.new_page())
-        yield page
-        assert complaints == []
+        yield (page := context.new_page()), complaints_of(page)
+
+
+@pytest.fixture
+def page(tab):
+    page, complaints = tab
+    yield page
+    page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(notebook => notebook.dispose())")
+    found, complaints[:] = complaints[:], []
+    assert found == []
 
 
 def explore_in_new_notebook(page, server, name, source, ready="ran with 0."):

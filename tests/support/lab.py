@@ -9,12 +9,13 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urljoin
 
 import nbformat
+import psutil
 
 from support.processes import clean_environment, require
 
@@ -24,6 +25,7 @@ except ImportError:
     playwright = None
 
 PATIENCE = 120  # seconds; only a failing test waits this long
+_POLL_MS = 50  # by default Playwright has a frame drawn for each look
 QUIET_BROWSER = [
     "--disable-background-networking",
     "--disable-quic",
@@ -104,11 +106,11 @@ def jupyterlab(scratch):
         # Jupyter prints dots in place of a token that it was given.
         yield Server(folder, f"{until(printed_address, f'an address in {log}')[1]}?token={token}")
     finally:
-        process.terminate()  # which shuts its kernels down too
-        try:
-            process.wait(PATIENCE)
-        finally:
-            process.kill()
+        # Asked to stop while a page is still leaving, Jupyter's server sometimes hangs.
+        for each in [process, *psutil.Process(process.pid).children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+        process.wait()
 
 
 def run_all(page, path):
@@ -121,14 +123,16 @@ def run_all(page, path):
                 && kernel?.connectionStatus === "connected" && kernel.status === "idle";
         }""",
         arg=path,
+        polling=_POLL_MS,
     )
     # Not awaited in the page, where nothing would time out.
     page.evaluate(
         """() => {
+            window.ranAll = false;
             jupyterapp.commands.execute("notebook:run-all-cells").finally(() => window.ranAll = true);
         }"""
     )
-    page.wait_for_function("window.ranAll")
+    page.wait_for_function("window.ranAll", polling=_POLL_MS)
 
 
 def show_cell(page, cell_id):
@@ -159,5 +163,9 @@ def open_notebook(page, server, name):
 
 def run_new_notebook(page, server, name, cells):
     nbformat.write(notebook_of(cells), server.folder / f"{name}.ipynb")
-    open_notebook(page, server, name)
+    if page.evaluate("'jupyterapp' in window"):  # it takes seconds to load again
+        opening = "async path => { await jupyterapp.commands.execute('docmanager:open', {path}); }"
+        page.evaluate(opening, f"{name}.ipynb")
+    else:
+        open_notebook(page, server, name)
     run_all(page, f"{name}.ipynb")
