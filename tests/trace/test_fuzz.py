@@ -8,6 +8,7 @@ from views.page_scenes import two_gpus
 from views.scenes import callback, early_read, events, every_field, graph, race
 from views.startup_scenes import cold_start, fault, stalled_load, too_late
 
+from inflight.analysis.index import TraceIndex
 from inflight.errors import TraceError
 from inflight.trace import files, perfetto, schema
 from inflight.trace.model import (
@@ -89,7 +90,7 @@ def test_whatever_loads_can_be_analysed_and_drawn(tmp_path, monkeypatch, sweep):
         except TraceError:
             continue
         loaded += 1
-        summary.summarise(analyse(trace)).text().encode()
+        summary.summarise(TraceIndex(analyse(trace))).text().encode()
         Recording(trace)._output().live().encode()
         Dependencies(trace)._sheet()
         with suppress(TraceError):  # which says that there is no managed memory

@@ -8,6 +8,7 @@ from views.scenes import SCENES
 import inflight
 from inflight.analysis.edges import edges
 from inflight.analysis.holders import Hold, holders
+from inflight.analysis.index import TraceIndex
 from inflight.analysis.order import Order
 from inflight.analysis.precedence import predecessors
 
@@ -82,5 +83,5 @@ def test_what_held_the_last_piece_of_work(program, hold, holder):
     inflight.spin(0)
     with inflight.record() as run:
         program(*streams)
-    *_, (_, found) = holders(run.trace, Order(run.trace), edges(run.trace))
+    *_, (_, found) = holders(TraceIndex(run.trace), edges(run.trace))
     assert (found.hold, found.op and found.op.name) == (hold, holder)

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from inflight.analysis.order import Order, completes_in_call, may_stall
-from inflight.analysis.overlap import CPU, DOWNLOADS, KERNELS, OTHER, UPLOADS, Engine, Piece, pieces
+from inflight.analysis.holders import LATENCY_MS, Engines, launch_time
+from inflight.analysis.index import TraceIndex
+from inflight.analysis.order import completes_in_call, may_stall
+from inflight.analysis.overlap import CPU, DOWNLOADS, KERNELS, OTHER, UPLOADS, Piece
 from inflight.analysis.readiness import readiness
 from inflight.analysis.start_up import StartUp
 from inflight.trace.clocks import Greatest
-from inflight.trace.model import Kind, Op, Trace
+from inflight.trace.model import Kind, Op
 
 HOST, START_UP = "host", "start-up"
-
-_LATENCY_MS = 0.02  # work that starts this soon after it became ready was not delayed
 
 
 @dataclass(frozen=True)
@@ -31,22 +30,20 @@ class _Call(NamedTuple):
     op: Op
 
 
-def critical_path(trace: Trace) -> CriticalPath:
-    return _Walk(trace).run()
+def critical_path(index: TraceIndex) -> CriticalPath:
+    return _Walk(index).run()
 
 
 class _Walk:
     """Walks the trace backwards. All time after `now` has been attributed to a stage."""
 
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
-        self.order = Order(trace, stalls=True)
-        self.ready = readiness(trace, self.order)
-        self.work = {piece.op.id: piece for piece in pieces(trace) if piece.stage != CPU}
-        self.by_end: dict[Engine, list[Piece]] = defaultdict(list)
+    def __init__(self, index: TraceIndex) -> None:
+        self.trace = trace = index.trace
+        self.order = index.stalled_order
+        self.ready = index.ready if self.order is index.order else readiness(trace, self.order)
+        self.work = {piece.op.id: piece for piece in index.pieces if piece.stage != CPU}
         self.all_by_end = sorted(self.work.values(), key=lambda piece: piece.end)
-        for piece in self.all_by_end:
-            self.by_end[piece.engine].append(piece)
+        self.engines = Engines(self.all_by_end)
         self.previous: dict[int, _Call | None] = {}  # the thread's previous call, or the one that woke it
         self.waiting_since: dict[int, float] = {}
         self.last_work: list[Piece | None] = []  # by op id: the latest work on its lane so far
@@ -110,25 +107,11 @@ class _Walk:
     def _before_work(self, piece: Piece) -> Piece | _Call | None:
         op = piece.op
         self.chain[op.id] = op
-        # A call that returned after its work began was waiting for it, or for what came before it.
-        launched = op.host_end if op.host_end <= piece.start else op.host_start
-        after = self.ready[op.id].after
+        launched, after = launch_time(op, piece.start), self.ready[op.id].after
         cause = self.work.get(after.id) if after and (after.end or 0) > launched else None
-        cause = self._holder(piece, cause.end if cause else launched) or cause
+        cause = self.engines.holder(piece, cause.end if cause else launched) or cause
         self._spend(piece.stage, min(cause.end, piece.start) if cause else piece.start)
         return cause or self.previous[op.id]
-
-    def _holder(self, piece: Piece, free_at: float) -> Piece | None:
-        """The work that kept the engine busy, and so delayed `piece` past `free_at`."""
-        if piece.stage == OTHER or piece.start - free_at <= _LATENCY_MS:
-            return None
-        rivals = self.by_end[piece.engine]
-        at = bisect_right(rivals, piece.start, key=lambda rival: rival.end)
-        # A kernel can start while the last blocks of the one before it still run.
-        near = (r for r in rivals[max(at - 1, 0) : at + 2] if r.start < piece.start and r.end > free_at)
-        holder = min(near, key=lambda rival: abs(rival.end - piece.start), default=None)
-        # Work that overlapped `piece` for longer than `piece` waited ran beside it, and did not block it.
-        return holder if holder and holder.end - piece.start < piece.start - free_at else None
 
     def _before_call(self, op: Op) -> Piece | _Call | None:
         if op.kind is Kind.CPU:
@@ -145,7 +128,7 @@ class _Walk:
         last = self.all_by_end[ended - 1] if ended else None
         if last is None or last.end <= op.host_start or last.op.id in self.chain:
             return None
-        return last if self.start_up.within(last.end, last.end + _LATENCY_MS) > 0 else None
+        return last if self.start_up.within(last.end, last.end + LATENCY_MS) > 0 else None
 
     def _awaited(self, op: Op) -> Piece | None:
         """The work whose end let a call return."""

@@ -31,6 +31,8 @@ _Frontier = dict[int | None, tuple[Op, Reason]]  # the latest awaited work, by i
 def edges(trace: Trace) -> list[Edge]:
     """Every edge that the learner asked for, and the implicit ones that held work back."""
     found: list[Edge] = []
+    if len(trace.streams) < 2:
+        return found
     frontiers: dict[int | None, _Frontier] = {}
     events: dict[int | None, _Frontier] = {}
     defaults: dict[int, _Frontier] = {}  # for each GPU, the frontier after its latest barrier
@@ -61,7 +63,8 @@ def edges(trace: Trace) -> list[Edge]:
                 and (reason is Reason.EVENT or (source.end or 0) > op.host_start)
             )
             frontiers[op.stream] = {op.stream: (op, Reason.EVENT)}
-        defaults |= dict.fromkeys(barriers, frontiers[op.stream])
+        for fenced in barriers:
+            defaults[fenced] = frontiers[op.stream]
     return found
 
 

@@ -9,13 +9,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from inflight.analysis.edges import Edge, Reason
-from inflight.analysis.order import Order
-from inflight.analysis.overlap import CPU, KERNELS, OTHER, Engine, Piece, pieces
-from inflight.analysis.readiness import readiness
-from inflight.analysis.waits import waits
+from inflight.analysis.index import TraceIndex
+from inflight.analysis.overlap import CPU, KERNELS, OTHER, Engine, Piece
 from inflight.trace.model import Kind, Op, Trace
 
-_LATENCY_MS = 0.02  # work that starts this soon after it became ready was not delayed
+LATENCY_MS = 0.02  # work that starts this soon after it became ready was not delayed
 _LONGEST_LATENCY_MS = 0.1
 
 
@@ -50,7 +48,7 @@ class Engines:
 
     def holder(self, piece: Piece, free_at: float) -> Piece | None:
         """The work that kept the engine busy, and so delayed `piece` past `free_at`."""
-        if piece.stage == OTHER or piece.start - free_at <= _LATENCY_MS:
+        if piece.stage == OTHER or piece.start - free_at <= LATENCY_MS:
             return None
         rivals = self._by_end[piece.engine]
         at = bisect_right(rivals, piece.start, key=lambda rival: rival.end)
@@ -66,11 +64,11 @@ def launch_time(op: Op, start: float) -> float:
     return op.host_end if op.host_end <= start else op.host_start
 
 
-def holders(trace: Trace, order: Order, edges: list[Edge]) -> Iterator[tuple[Op, Holder]]:
-    work = {piece.op.id: piece for piece in pieces(trace) if piece.stage != CPU}
-    engines, ready = Engines(work.values()), readiness(trace, order)
+def holders(index: TraceIndex, edges: list[Edge]) -> Iterator[tuple[Op, Holder]]:
+    work = {piece.op.id: piece for piece in index.pieces if piece.stage != CPU}
+    trace, engines, ready = index.trace, Engines(work.values()), index.ready
     reasons = {(edge.source.id, edge.target.id): edge.reason for edge in edges}
-    waiting = {wait.op.id for wait in waits(trace)}
+    waiting = {wait.op.id for wait in index.waits}
     held_by: dict[int, Op] = {}  # for each thread, what has held it longest since it last launched work
     for op in trace.ops:
         if piece := work.get(op.id):

@@ -1,4 +1,4 @@
-"""What several kinds of finding ask of a trace, each worked out once."""
+"""What several findings, or several parts of a view, ask of a trace, each worked out once."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from inflight.analysis.managed import footprint
-from inflight.analysis.order import Order
+from inflight.analysis.order import Order, may_stall
+from inflight.analysis.overlap import Piece, pieces
 from inflight.analysis.races import Conflict, find_conflicts
+from inflight.analysis.readiness import Readiness, readiness
+from inflight.analysis.waits import Wait, waits
 from inflight.trace.model import HOST, WORK, Kind, Op, Trace
 
 NEARBY = 64  # how many operations before or after one are searched for its cause or its effect
@@ -21,6 +24,23 @@ class TraceIndex:
     @cached_property
     def order(self) -> Order:
         return Order(self.trace)
+
+    @cached_property
+    def stalled_order(self) -> Order:
+        """In which the calls that may block the host count as waits."""
+        return Order(self.trace, stalls=True) if any(map(may_stall, self.ops)) else self.order
+
+    @cached_property
+    def ready(self) -> dict[int, Readiness]:
+        return readiness(self.trace, self.order)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return pieces(self.trace)
+
+    @cached_property
+    def waits(self) -> list[Wait]:
+        return waits(self.trace)
 
     @cached_property
     def conflicts(self) -> list[Conflict]:

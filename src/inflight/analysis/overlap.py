@@ -45,8 +45,7 @@ class Overlap:
         return min(self.bound / self.achieved, 1.0) if self.achieved else 1.0
 
 
-def overlap(trace: Trace) -> Overlap:
-    work = pieces(trace)
+def overlap(trace: Trace, work: list[Piece]) -> Overlap:
     if not work:
         return Overlap(0.0, 0.0, 0.0, None, 0.0)
     spans: dict[Engine, list[tuple[float, float]]] = defaultdict(list)

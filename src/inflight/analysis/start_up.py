@@ -27,7 +27,7 @@ class StartUp:
         self._totals = [0.0, *accumulate(end - start for start, end in self._spans)]
 
     def within(self, start: float, end: float) -> float:
-        return self._until(end) - self._until(start)
+        return self._until(end) - self._until(start) if self._spans else 0.0
 
     def _until(self, time: float) -> float:
         begun = bisect_right(self._spans, time, key=lambda span: span[0])

@@ -120,9 +120,9 @@ class Facts:
     def order(self) -> Order:
         return self.index.order
 
-    @cached_property
+    @property
     def order_with_stalls(self) -> Order:
-        return Order(self.trace, stalls=True)
+        return self.index.stalled_order
 
     def may_overlap(self, *ops: Op) -> bool:
         return all(self.order_with_stalls.concurrent(*pair) for pair in combinations(ops, 2))

@@ -512,7 +512,7 @@ class Trace:
     silenced: tuple[Finding, ...] = ()
     polls: tuple[Source, ...] = ()  # loops in which one of several threads may wait for a plain value
 
-    @property
+    @cached_property
     def duration(self) -> float:
         """Until both the host and the device were done."""
         return max([self.host_end, *(op.end for op in self.ops if op.end is not None)])
@@ -546,7 +546,7 @@ class Trace:
         """The GPUs in whose default stream `op` counts. A peer copy in one counts in those of its ends."""
         if not self.is_default(op.stream):
             return ()
-        return tuple({self.gpu_of(op), *(op.transfer.gpus if op.transfer else ())})
+        return tuple({self.gpu_of(op), *op.transfer.gpus}) if op.transfer else (self.gpu_of(op),)
 
     def is_default(self, stream: int | None) -> bool:
         return stream is not None and self.streams[stream].kind is StreamKind.LEGACY

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from inflight.analysis.index import TraceIndex
 from inflight.errors import TraceError
 from inflight.views import notebook, paging, startup_costs, timeline
 from inflight.views.picture import CaptionedPicture
@@ -58,7 +59,7 @@ class Comparison(CaptionedPicture):
 
     def _drawing(self, *, explained: bool = False) -> Scene:
         starts, ends = zip(*(side.window or whole(side.trace) for _, side in self._sides()), strict=True)
-        shown = [timeline.Shown(side.trace, label, side._chain) for label, side in self._sides()]
+        shown = [timeline.Shown(TraceIndex(side.trace), label, side._chain) for label, side in self._sides()]
         return timeline.compose(shown, (min(starts), max(ends)), explained=explained)
 
     def _more(self) -> str:

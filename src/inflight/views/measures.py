@@ -7,6 +7,7 @@ from html import escape
 from itertools import groupby
 
 from inflight.analysis.critical_path import HOST, START_UP, CriticalPath, critical_path
+from inflight.analysis.index import TraceIndex
 from inflight.analysis.overlap import Overlap, overlap
 from inflight.trace.model import Trace
 from inflight.views.verdicts import fault_sentence, lost_work
@@ -16,12 +17,13 @@ from inflight.views.words import NO_MATH, WRAPPED, count, duration, printable, s
 _MAX_STEPS = 8
 
 
-def overlap_of(trace: Trace) -> Overlap:
-    return _ReadableOverlap(**vars(overlap(trace)), obstacle=_obstacle(trace))
+def overlap_of(index: TraceIndex) -> Overlap:
+    return _ReadableOverlap(**vars(overlap(index.trace, index.pieces)), obstacle=_obstacle(index.trace))
 
 
-def critical_path_of(trace: Trace) -> CriticalPath:
-    return _ReadablePath(**vars(critical_path(trace)), obstacle=_obstacle(trace), home=trace.home_file)
+def critical_path_of(index: TraceIndex) -> CriticalPath:
+    trace = index.trace
+    return _ReadablePath(**vars(critical_path(index)), obstacle=_obstacle(trace), home=trace.home_file)
 
 
 def _obstacle(trace: Trace) -> str:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from copy import copy
 
 from inflight.analysis.critical_path import CriticalPath
+from inflight.analysis.index import TraceIndex
 from inflight.analysis.overlap import Overlap
 from inflight.errors import TraceError
+from inflight.interpreter.collector import collector_paused
 from inflight.trace import files, perfetto
 from inflight.trace.disk import PathLike
 from inflight.trace.model import (
@@ -132,12 +134,12 @@ class Recording(Picture):
     @property
     def critical_path(self) -> CriticalPath:
         """The chain of operations that decided the total time."""
-        return critical_path_of(self.trace)
+        return critical_path_of(TraceIndex(self.trace))
 
     @property
     def overlap(self) -> Overlap:
         """How long the work took, against no overlap and against the most that its stages allow."""
-        return overlap_of(self.trace)
+        return overlap_of(TraceIndex(self.trace))
 
     def highlight_critical_path(self) -> Recording:
         """The same recording, drawn with everything off its critical path faded."""
@@ -154,10 +156,13 @@ class Recording(Picture):
         return ResidencyMap(self.trace, self.title, self.window)
 
     def summary(self) -> str:
-        return summarise(self.trace).text()
+        return summarise(TraceIndex(self.trace)).text()
 
     def _drawing(self, *, explained: bool = False) -> Scene:
-        shown = timeline.Shown(self.trace, self.title, self._chain)
+        return self._scene(TraceIndex(self.trace), explained)
+
+    def _scene(self, index: TraceIndex, explained: bool) -> Scene:
+        shown = timeline.Shown(index, self.title, self._chain)
         return timeline.compose([shown], self.window or whole(self.trace), explained=explained)
 
     def zoom(self, start: float, end: float) -> Recording:
@@ -203,12 +208,14 @@ class Recording(Picture):
         sketch = timeline.sketch(self.trace, self.title, whole(self.trace))
         return Output(waiting, drawing=sketch, alt=waiting, after=notebook.remark(waiting))
 
+    @collector_paused()
     def _output(self, *, findings: bool = True) -> Output:
         """Without `findings`, the verdict and findings are left out."""
-        summary, rerun = summarise(self.trace), self._rerun
+        index = TraceIndex(self.trace)
+        summary, rerun = summarise(index), self._rerun
         return Output(
             summary.text(findings=findings),
-            drawing=self._drawing(explained=True),
+            drawing=self._scene(index, explained=True),
             alt=f"{self.title or 'Timeline of the host and the GPU'}: {summary.headline} {summary.verdict}",
             after=notebook.report(summary, self.trace, findings=findings),
             make_it_fail=(lambda number: rerun(self.trace.findings[number])._output()) if rerun else None,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from inflight.analysis.index import TraceIndex
 from inflight.trace.model import Kind, Op
 from inflight.views import notebook, timeline
 from inflight.views.output import Output, Showable
@@ -80,7 +81,7 @@ class Rerun(Showable):
         )
         sides = [(label, self._results(side)) for side, label in enumerate(_LABELS)]
         shown = [
-            timeline.Shown(run.trace, label)
+            timeline.Shown(TraceIndex(run.trace), label)
             for run, label in zip((self.usual, self.reversed), _LABELS, strict=True)
         ]
         return Output(

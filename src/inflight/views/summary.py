@@ -6,8 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from inflight.analysis.overlap import covered, pieces
-from inflight.analysis.waits import Wait, WaitReason, waits
+from inflight.analysis.index import TraceIndex
+from inflight.analysis.overlap import covered
+from inflight.analysis.waits import Wait, WaitReason
 from inflight.interpreter.collector import collector_paused
 from inflight.trace.model import WORK, Finding, Kind, Op, Paging, Trace
 from inflight.trace.verdict import verdict_of
@@ -61,17 +62,17 @@ class Summary(NamedTuple):
 
 
 @collector_paused()
-def summarise(trace: Trace) -> Summary:
-    found = waits(trace)
+def summarise(index: TraceIndex) -> Summary:
+    trace, found = index.trace, index.waits
     added = sum(op.overhead for op in trace.ops)
     overhead = [f"added {duration(added)} to the host's time"] if added > 0.05 * trace.duration > 0 else []
-    several = len(pieces(trace)) > 1 and not lost_work(trace)
+    several = len(index.pieces) > 1 and not lost_work(trace)
     judged, rough = verdict_of(trace), dict.fromkeys(op.name for op in trace.ops if op.rough)
     details = [
         ReportSection("Work", _work(trace)),
         ReportSection("The host waited", _waits(trace, found)),
-        ReportSection("Overlap", [str(overlap_of(trace))] if several else []),
-        ReportSection("Critical path", str(critical_path_of(trace)).splitlines() if several else []),
+        ReportSection("Overlap", [str(overlap_of(index))] if several else []),
+        ReportSection("Critical path", str(critical_path_of(index)).splitlines() if several else []),
         ReportSection(
             "Child processes", _capped([f"{short(name, 60)}: {_busy(own)}" for name, own in trace.children])
         ),
@@ -91,7 +92,7 @@ def summarise(trace: Trace) -> Summary:
     )
     headline = _headline(trace, found)
     unchecked = ReportSection("Not checked for races", _capped(gaps.rows(judged.unseen)))
-    return Summary(headline, startup, pages, details, unchecked, findings, verdict(trace))
+    return Summary(headline, startup, pages, details, unchecked, findings, verdict(trace, judged))
 
 
 def _silenced(finding: Finding) -> str:

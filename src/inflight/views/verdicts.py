@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from inflight.trace.model import RACES, WORK, Finding, FindingKind, Kind, Op, Spelling, Trace
-from inflight.trace.verdict import Coverage, Outcome, verdict_of
+from inflight.trace.verdict import Coverage, Outcome, RaceVerdict, verdict_of
 from inflight.views import gaps
 from inflight.views.words import count, short, times
 
@@ -58,8 +58,8 @@ def finding_title(finding: Finding) -> str:
     return title + where + times(finding.occurrences)
 
 
-def verdict(trace: Trace) -> str:
-    judged, kinds = verdict_of(trace), Counter(finding.kind for finding in trace.findings)
+def verdict(trace: Trace, judged: RaceVerdict | None = None) -> str:
+    judged, kinds = judged or verdict_of(trace), Counter(finding.kind for finding in trace.findings)
     found = " and ".join(count(kinds[kind], *nouns) for kind, nouns in _NOUNS.items() if kinds[kind])
     notes = sum(number for kind, number in kinds.items() if kind not in _GRAVITY)
     sentences = [

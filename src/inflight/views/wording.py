@@ -77,8 +77,7 @@ def has_several_gpus(trace: Trace) -> bool:
         trace.numbers_gpus
         or any(event.place > 0 or (event.origin or 0) > 0 for event in trace.page_events)
         or any(op.pages and (op.pages.place or 0) > 0 for op in trace.ops)
-        # Stripping stops at the first character that it does not know.
-        or any(snapshot.cells.strip("h0b.?") for snapshot in trace.residency)
+        or bool("".join([state.cells for state in trace.residency]).encode().translate(None, b"h0b.?"))
     )
 
 

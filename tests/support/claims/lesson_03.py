@@ -5,14 +5,14 @@ from pytest import approx
 from inflight.analysis.edges import Reason, edges
 from inflight.analysis.findings.base import Fix
 from inflight.analysis.holders import Hold, holders
-from inflight.analysis.order import Order
+from inflight.analysis.index import TraceIndex
 from support.claims import arrows, is_clean, kinds, moved, named, numbers, overlap, span, work
 
 
 def why_late(recording):
     """What the view's "Why did this start only now?" answers, by the id of the operation."""
     trace = recording.trace
-    return {op.id: found.hold for op, found in holders(trace, Order(trace), edges(trace))}
+    return {op.id: found.hold for op, found in holders(TraceIndex(trace), edges(trace))}
 
 
 def claim_two_streams(cell):

@@ -10,7 +10,6 @@ from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call
 from inflight.analysis.findings.launch_bound import SHORT_MS
 from inflight.analysis.index import TraceIndex
 from inflight.analysis.overlap import DOWNLOADS, PEER_COPIES, UPLOADS, engine_of
-from inflight.analysis.readiness import readiness
 from inflight.trace.model import (
     FindingKind,
     Kind,
@@ -40,7 +39,7 @@ def _crowded_out(index: TraceIndex) -> Iterator[GpuFull]:
     # In a pipeline the streams are there for the copies, and kernels that take turns are no mistake.
     long_work = (op for op in index.work if op.device_ms > SHORT_MS)
     copying = {op.stream for op in long_work if engine_of(trace, op)[0] in (UPLOADS, DOWNLOADS, PEER_COPIES)}
-    ready = readiness(trace, index.order)
+    ready = index.ready
     delayed = (
         (at, op)
         for at, op in enumerate(kernels)

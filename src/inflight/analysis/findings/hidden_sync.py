@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call, one_per_call_with_its_repeats
 from inflight.analysis.index import NEARBY, TraceIndex, brings_back
 from inflight.analysis.order import completes_in_call
-from inflight.analysis.waits import WaitReason, waits
+from inflight.analysis.waits import WaitReason
 from inflight.trace.model import (
     WORK,
     Direction,
@@ -37,7 +37,7 @@ class HiddenSync(Diagnosis, frozen=True):
 
 
 def find(index: TraceIndex) -> list[HiddenSync]:
-    full = (wait.op for wait in waits(index.trace) if wait.reason is WaitReason.FULL_QUEUE)
+    full = (wait.op for wait in index.waits if wait.reason is WaitReason.FULL_QUEUE)
     blocked = (_hidden(op, Cause.FULL_QUEUE, Fix.LARGER_KERNELS) for op in full)
     return one_per_call_with_its_repeats(_stalls(index), index.ops) + one_per_call(blocked)
 

@@ -14,7 +14,7 @@ from itertools import islice, product
 
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix
 from inflight.analysis.index import NEARBY, TraceIndex, brings_back
-from inflight.analysis.order import EVERY_GPU, Order, completes_in_call
+from inflight.analysis.order import EVERY_GPU, completes_in_call
 from inflight.analysis.overlap import KERNELS, OTHER, engine_of
 from inflight.trace.model import (
     WORK,
@@ -45,7 +45,7 @@ def find(index: TraceIndex) -> Iterator[NeedlessSync]:
         held = [each for each in held if len(repeats) > 1 or not _ends_warm_up(index, *each[:2])]
         # Keep the earlier removals, so that it is safe to follow all the advice together.
         for without, fix in _remedies(current, repeats):
-            after = Order(without.trace, stalls=True)
+            after = without.stalled_order
             freed = [each for each in held if current.order.before(*each[1:]) and after.concurrent(*each[1:])]
             if not freed:
                 break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from io import BytesIO
+from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -85,7 +86,7 @@ def _patch(pen: Pen, shapes: list[Sequence[Point]]) -> Any:
         closed = len(shape) > 2 and shape[0] == shape[-1]
         codes += [Path.MOVETO, *[Path.LINETO] * (len(shape) - 2), Path.CLOSEPOLY if closed else Path.LINETO]
     return PathPatch(
-        Path(np.array([point for shape in shapes for point in shape], float), codes),
+        Path(np.fromiter(chain.from_iterable(chain(*shapes)), float).reshape(-1, 2), np.array(codes)),
         facecolor=pen.fill or "none",
         edgecolor=pen.edge or "none",
         linewidth=pen.width * _POINTS if pen.edge else 0,

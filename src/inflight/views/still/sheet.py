@@ -130,8 +130,8 @@ class Sheet:
 
     def box(self, pen: Pen, box: Box) -> None:
         # Edges on the half pixel are crisp at the doubled resolution of the PNG.
-        left, top, right, bottom = (round(2 * edge) / 2 for edge in box)
-        self.polygon(pen, [(left, top), (right, top), (right, bottom), (left, bottom)])
+        left, top, right, bottom = [round(2 * edge) / 2 for edge in box]
+        self.shapes[pen].append([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)])
 
     def stamp(self, pen: Pen, outlines: Iterable[Iterable[Point]], x: float, y: float) -> None:
         for outline in outlines:

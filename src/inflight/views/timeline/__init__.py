@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from inflight.analysis.edges import Edge
+from inflight.analysis.index import TraceIndex
 from inflight.interpreter.collector import collector_paused
 from inflight.trace.model import Trace
 from inflight.views import stages
@@ -19,7 +20,7 @@ _MAP_HEIGHTS = (200, 120, 90, 64)  # by how many there are
 
 
 class Shown(NamedTuple):
-    trace: Trace
+    source: TraceIndex
     title: str | None = None
     chain: Collection[int] = ()  # the operations to emphasise
 
@@ -27,12 +28,12 @@ class Shown(NamedTuple):
 @collector_paused()
 def compose(shown: Sequence[Shown], window: Window, *, explained: bool = False) -> Scene:
     """Timelines from the top down, on one axis. `explained` adds what a reader can ask of an operation."""
-    built, peak = [], _peak(one.trace for one in shown)
+    built, peak = [], _peak(one.source.trace for one in shown)
     for one in shown:
-        links = work.links(one.trace)
-        built.append(_build(Builder(one.trace, one.title, window, one.chain), links, peak))
+        links = work.links(one.source.trace)
+        built.append(_build(Builder(one.source, one.title, window, one.chain), links, peak))
         if explained:
-            built[-1].panel.reasons = reasons.of(one.trace, links)
+            built[-1].panel.reasons = reasons.of(one.source, links)
     notes = [pages.HOW_TO_READ] if any(builder.panel.maps for builder in built) else []
     for builder in built:
         whose = "" if len(built) == 1 else "Below: " if builder is built[-1] else "Above: "
@@ -43,12 +44,12 @@ def compose(shown: Sequence[Shown], window: Window, *, explained: bool = False) 
 @collector_paused()
 def sketch(trace: Trace, title: str | None, window: Window) -> Scene:
     """Without its arrows, which take long to find in a large trace."""
-    return Scene([_build(Builder(trace, title, window), [], _peak([trace])).panel], window, [])
+    return Scene([_build(Builder(TraceIndex(trace), title, window), [], _peak([trace])).panel], window, [])
 
 
 def compose_map(trace: Trace, title: str, window: Window, arrays: list[ManagedArray], cursor: float) -> Scene:
     """The GPU's work, and under it a tall lane for each of the managed arrays."""
-    builder = Builder(trace, title, window)
+    builder = Builder(TraceIndex(trace), title, window)
     streams = lanes.choose_streams(builder, ())
     lanes.add_threads(builder, len(streams))
     lanes.add_streams(builder, streams)

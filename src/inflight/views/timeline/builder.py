@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
+from inflight.analysis.index import TraceIndex
 from inflight.trace.model import Kind, Op, Trace
 from inflight.views import looks
 from inflight.views.looks import Look, Shape
@@ -15,9 +16,12 @@ from inflight.views.words import duration, printable, short
 
 
 class Builder:
-    def __init__(self, trace: Trace, title: str | None, window: Window, chain: Collection[int] = ()) -> None:
+    def __init__(
+        self, index: TraceIndex, title: str | None, window: Window, chain: Collection[int] = ()
+    ) -> None:
         """With a `chain` of ids, all other bars fade."""
-        self.trace, self.window, self.chain = trace, window, frozenset(chain)
+        self.trace = trace = index.trace
+        self.index, self.window, self.chain = index, window, frozenset(chain)
         self.describer = Describer(trace)
         self.calls = [op for op in trace.ops if op.parent is None]
         self.moments = moments(self.calls)

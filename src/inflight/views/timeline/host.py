@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from inflight.analysis.waits import waits
 from inflight.trace.model import WORK, Kind, Op
 from inflight.views import looks, stages
 from inflight.views.looks import Look
@@ -58,7 +57,7 @@ def _own_work(builder: Builder, has_stages: bool) -> Iterator[tuple[Look, Op, in
 
 def _add_waits(builder: Builder) -> set[int]:
     """Returns the calls that waited. Their descriptions now say what for."""
-    found = waits(builder.trace)
+    found = builder.index.waits
     known: dict[object, int] = {}
     for op, reason in found:
         key = builder.items.description[op.id], reason, op.stream, op.event is None, op.gpu

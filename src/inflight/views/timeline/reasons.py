@@ -6,9 +6,8 @@ from itertools import accumulate, chain
 
 from inflight.analysis.edges import Edge
 from inflight.analysis.holders import Hold, holders
-from inflight.analysis.order import Order
+from inflight.analysis.index import TraceIndex
 from inflight.analysis.precedence import predecessors
-from inflight.trace.model import Trace
 from inflight.views.timeline.scene import Reasons
 
 SENTENCES = {
@@ -30,12 +29,11 @@ SENTENCES = {
 }
 
 
-def of(trace: Trace, edges: list[Edge]) -> Reasons:
-    order = Order(trace)
-    before = list(predecessors(trace, order))
+def of(index: TraceIndex, edges: list[Edge]) -> Reasons:
+    before = list(predecessors(index.trace, index.order))
     holder, hold = [-1] * len(before), [-1] * len(before)
     numbers = {kind: number for number, kind in enumerate(SENTENCES)}
-    for op, found in holders(trace, order, edges):
+    for op, found in holders(index, edges):
         hold[op.id], holder[op.id] = numbers[found.hold], found.op.id if found.op else -1
     firsts = list(accumulate(map(len, before), initial=0))
     return Reasons(firsts, list(chain.from_iterable(before)), holder, hold, list(SENTENCES.values()))

@@ -66,7 +66,8 @@ class Labeller:
     def name_items(self, bars: list[Bar]) -> None:
         families = self._families()
         sizes = {(family.lane, _text(family.look, family.words)): len(family.items) for family in families}
-        solid = sorted((bar for bar in bars if bar.is_solid), key=lambda bar: -bar.box.width)
+        roomy = (bar for bar in bars if bar.is_solid and bar.box.width >= 9)  # enough for a symbol
+        solid = sorted(roomy, key=lambda bar: -bar.box.width)
         rest = [bar for bar in solid if not self._name_bar(bar, sizes, brief=False)]
         is_few = sum(len(family.items) for family in families if family.look.form is Shape.BAR) <= _FEW
         on_stems: Counter[int] = Counter()
@@ -84,7 +85,7 @@ class Labeller:
                 on_stems[family.lane] += 1
         for bar in rest:
             middle = Box(bar.box.x, bar.box.y, bar.box.x, bar.box.y).grown(4, 4)
-            if self._name_bar(bar, sizes, brief=True) or bar.box.width < 9 or bar.look.form is not Shape.BAR:
+            if self._name_bar(bar, sizes, brief=True) or bar.look.form is not Shape.BAR:
                 continue
             if self._is_blank(bar.box) and self.sheet.reserved.is_free(middle):
                 stamps.symbol(self.sheet, bar.look, middle.x, middle.y)

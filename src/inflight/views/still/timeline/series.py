@@ -109,14 +109,15 @@ def _bars(
     least = MIN_WIDTH if len(firsts) <= _SPARSE else 1
     stamps.explain(sheet, *series.legend)
     bars = []
-    for first, stop in pairwise([*firsts, len(items)]):
-        start, end = float(left[first]), float(right[first:stop].max())
+    spans = left[firsts].tolist(), np.maximum.reduceat(right, firsts).tolist()
+    wide, sliver = stamps.pen_of(look, Layer.BAR), stamps.pen_of(look, Layer.HATCH)
+    for (first, stop), start, end in zip(pairwise([*firsts.tolist(), len(items)]), *spans, strict=True):
         # A sliver of white keeps back-to-back bars apart.
-        box = row._replace(left=start, right=max(end - (1 if end - start > 5 else 0.75), start + least))
+        box = Box(start, row.top, max(end - (1 if end - start > 5 else 0.75), start + least), row.bottom)
         is_solid = stop - first == 1 or box.width < 4 * MIN_WIDTH
         if is_solid := is_solid or not _crowd(sheet, look, box, left[first:stop], right[first:stop], floor):
             # A sliver lies on top, or the wide bar that follows would hide it.
-            sheet.box(stamps.pen_of(look, Layer.BAR if box.width > MIN_WIDTH else Layer.HATCH), box)
+            sheet.box(wide if box.width > MIN_WIDTH else sliver, box)
         if look.hatched:
             stamps.hatch(sheet, box, look.ink if is_solid else looks.INK)
         sheet.inked.take(box)
