@@ -6,7 +6,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from inflight.errors import CheckFailed, InflightError, NotSimulatedError
-from inflight.interpreter.collector import collector_paused
 
 if TYPE_CHECKING:
     from inflight.api import load, record, setup
@@ -68,8 +67,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            with collector_paused():
-                globals()[name] = getattr(import_module(f"inflight.{home}"), name)
+            globals()[name] = getattr(import_module(f"inflight.{home}"), name)
             return globals()[name]
     raise AttributeError(f"module 'inflight' has no attribute {name!r}")
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """An import, or a pass over a trace, makes many objects and no garbage worth a search.
+    """A pass makes a few tuples for each operation, and no garbage worth a search.
 
-    Their number alone would set off full collections, each of which walks through them all.
+    Their number alone would set off full collections, each of which walks through the whole trace.
     """
     was_enabled = gc.isenabled()
     gc.disable()

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from inflight.devices.sim import install
 from inflight.devices.sim.environment import INHERITED_DEVICES
 from inflight.errors import SetupError
-from inflight.interpreter.collector import collector_paused
 from inflight.session import handoffs, time_calls
 from inflight.session.backend import Backend
 from inflight.session.choice import Choice
@@ -53,7 +52,7 @@ def start(
     if _session is None:
         choice = decide(request)
         _imported_early = any(install.is_real(sys.modules.get(name)) for name in ("cupy", "numba.cuda"))
-        with _exporting_gpu_count(request.simulated_devices), collector_paused():
+        with _exporting_gpu_count(request.simulated_devices):
             _session = Session(_backend_for(choice, request.simulated_profile), choice, _simulated_gpus())
         time_calls.install(_session.backend)
         handoffs.install()
