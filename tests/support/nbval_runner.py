@@ -58,3 +58,7 @@ class _Outcomes:
 
     def pytest_runtest_logreport(self, report):
         self.problems.setdefault(report.nodeid, []).extend([] if report.passed else [report.longreprtext])
+
+    def pytest_keyboard_interrupt(self, excinfo):
+        if excinfo.type is KeyboardInterrupt:  # which must stop the outer run too
+            raise excinfo.value
