@@ -6,6 +6,7 @@
     python benchmarks/fidelity.py --programs MODULE   # any of those, for other programs alone
 
 It calibrates a profile on the GPU, and times each program there and on the simulator with that profile.
+The host's speed drifts, so the calibration and the programs take turns. Neither sees the other's times.
 Without a GPU it prints the simulated column alone. It exits with 1 if a program could not run.
 """
 
@@ -17,21 +18,20 @@ import importlib
 import json
 import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
 import inflight
+from inflight.calibration.command import calibrate
 from inflight.session import current
 
-# Graphs come last, as a capture attaches the tracer to the driver.
 CATEGORIES = {
     "pipelines": "pipelines",
     "real kernels": "real_kernels",
@@ -39,8 +39,6 @@ CATEGORIES = {
     "graphs": "graphs",
 }
 SHIPPED = ("fidelity_programs", "fidelity_programs.further")
-GPU_WARM_UPS, GPU_RUNS = 3, 15
-WAKING_MS = 100  # a card lowers its clocks while the host prepares the data
 PROFILE, MEASURED = "profile.toml", "measured.json"
 MEDIAN_TARGET, CLOSE, CLOSE_TARGET = 0.1, 0.2, 0.8
 MOST_WORKERS = 8  # each can take over 1 GB
@@ -72,31 +70,53 @@ def programs(sources: Sequence[str] = SHIPPED) -> list[tuple[str, Any]]:
     return [(name, one) for name, module in found for one in importlib.import_module(module).PROGRAMS]
 
 
-def durations(index: int, sources: Sequence[str], warm_ups: int, runs: int) -> list[float] | None:
-    """The ms from a program's first call until the device is idle, untraced."""
+class Timed:
+    """A program that is set up, and its times so far. They are None once it has failed."""
+
+    def __init__(self, program: Any) -> None:
+        self.name, self._prepared = program.__name__, program()
+        self.times: list[float] | None = []
+        with self._failing_alone():
+            self._run = next(self._prepared)
+            self._run()  # compiles
+
+    @contextmanager
+    def _failing_alone(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the other programs' figures are still worth having
+            print(f"{self.name} failed: {error!r}", file=sys.stderr)
+            current.backend().abandon_captures()
+            self.times = None
+
+    def take_turn(self, warm_ups: int, runs: int) -> None:
+        """Adds the ms from the program's first call until the device is idle, untraced."""
+        from cupy.cuda.runtime import deviceSynchronize
+
+        if self.times is None:
+            return
+        clock = current.backend().clock
+        with self._failing_alone():
+            for number in range(warm_ups + runs):
+                deviceSynchronize()
+                began = clock()
+                self._run()
+                deviceSynchronize()
+                if number >= warm_ups:
+                    self.times.append(clock() - began)
+
+
+def simulated_ms(index: int, sources: Sequence[str]) -> float | None:
+    """Three runs, as one may flush Numba's frees."""
     import cupy as cp
 
-    (_, program), clock, times = programs(sources)[index], current.backend().clock, []
-    try:
-        with closing(program()) as prepared:
-            run = next(prepared)
-            run()  # compiles
-            inflight.spin(WAKING_MS)
-            for _ in range(warm_ups + runs):
-                cp.cuda.runtime.deviceSynchronize()
-                began = clock()
-                run()
-                cp.cuda.runtime.deviceSynchronize()
-                times.append(clock() - began)
-    except Exception as error:  # the other programs' figures are still worth having
-        print(f"{program.__name__} failed: {error!r}", file=sys.stderr)
-        current.backend().abandon_captures()
-        return None
-    del run
+    (timed := Timed(programs(sources)[index][1])).take_turn(warm_ups=0, runs=3)
+    times = timed.times
+    del timed
     gc.collect()
     cp.get_default_memory_pool().free_all_blocks()
     cp.get_default_pinned_memory_pool().free_all_blocks()
-    return times[warm_ups:]
+    return middle_of(times)
 
 
 def middle_of(times: list[float] | None) -> float | None:
@@ -104,17 +124,10 @@ def middle_of(times: list[float] | None) -> float | None:
 
 
 def simulated_durations(profile: str, sources: Sequence[str]) -> list[float | None]:
-    """In other processes, as this one may have the GPU. Three runs, as one may flush Numba's frees."""
+    """In other processes, as this one may have the GPU."""
     workers, context = min(MOST_WORKERS, os.cpu_count() or 1), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(workers, context, current.start, (profile,)) as pool:
-        once = partial(durations, sources=sources, warm_ups=0, runs=3)
-        return list(map(middle_of, pool.map(once, range(len(programs(sources))))))
-
-
-def calibrate(profile: Path) -> None:
-    command = [sys.executable, "-m", "inflight", "calibrate", "--out", str(profile)]
-    if subprocess.run(command, stdout=sys.stderr).returncode:
-        raise SystemExit("The calibration failed, so there is nothing to compare.")
+        return list(pool.map(partial(simulated_ms, sources=sources), range(len(programs(sources)))))
 
 
 def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -153,13 +166,18 @@ def comparison(gpu: str, rows: Sequence[Row]) -> str:
 
 
 def measure(gpu: str, folder: Path, sources: Sequence[str]) -> None:
-    """The GPU's half. The file is written after each program, so a crash loses only the rest."""
-    calibrate(folder / PROFILE)
-    listed, runs = programs(sources), {}
-    print(f"Timing {len(listed)} programs on the GPU.", file=sys.stderr)
-    for index, (_, program) in enumerate(listed):
-        runs[program.__name__] = durations(index, sources, GPU_WARM_UPS, GPU_RUNS)
-        (folder / MEASURED).write_text(json.dumps({"gpu": gpu, "runs_ms": runs}, indent=1) + "\n")
+    """The GPU's half. Each step of the calibration is followed by a turn of every program."""
+    print(f"Setting up {len(listed := programs(sources))} programs on the GPU.", file=sys.stderr)
+    timed = [Timed(program) for _, program in listed]
+
+    def take_turns() -> None:
+        for one in timed:
+            one.take_turn(warm_ups=1, runs=1)
+
+    with redirect_stdout(sys.stderr):
+        calibrate(folder / PROFILE, meanwhile=take_turns)
+    runs = {one.name: one.times and [round(ms, 4) for ms in one.times] for one in timed}
+    (folder / MEASURED).write_text(json.dumps({"gpu": gpu, "runs_ms": runs}) + "\n")
 
 
 def compare(folder: Path, sources: Sequence[str]) -> int:
@@ -208,6 +226,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.measure:
         if gpu is None:
             parser.error("--measure needs a real GPU.")
+        if taken := [name for name in (PROFILE, MEASURED) if (options.measure / name).exists()]:
+            parser.error(f"{options.measure} already has a {taken[0]}. Name another folder.")
         measure(gpu, options.measure, sources)
         runs = json.loads((options.measure / MEASURED).read_text())["runs_ms"]
         return int(None in runs.values())

@@ -100,7 +100,7 @@ def test_every_constant_of_another_profile_is_recovered(tmp_path):
         inflight.setup(profile=sys.argv[1])
         from inflight.calibration.experiments import measure
         from inflight.calibration.stopwatch import Stopwatch
-        print(json.dumps(measure(Stopwatch(runs=1), print)))
+        print(json.dumps(measure(Stopwatch(runs=1, passes=1), print)))
         """
     result = python(script(tmp_path, source), profile)
     assert (result.returncode, result.stderr) == (0, "")
@@ -115,7 +115,7 @@ class Dictated(Stopwatch):
     """Runs nothing, and reads its times from a list."""
 
     def __init__(self, times):
-        super().__init__()
+        super().__init__(passes=2)
         self.times = iter(times)
 
     def _median_us(self, run):

@@ -5,6 +5,11 @@ import importlib
 import pytest
 from support.processes import ROOT
 
+from inflight import cpu_work
+from inflight.devices.sim.profile import load_profile
+
+SYNC_MS = load_profile(None).sync_us / 1e3  # of the wait that ends each run
+
 
 @pytest.fixture
 def fidelity(monkeypatch):
@@ -38,19 +43,33 @@ def test_a_named_module_or_package_gives_its_programs_alone(fidelity):
         assert [one for _, one in fidelity.programs([source])] == expected != []
 
 
+@pytest.mark.sim
 def test_saved_times_are_compared_later_and_a_missing_one_is_a_miss(fidelity, monkeypatch, tmp_path, capsys):
-    listed = fidelity.programs()
-    monkeypatch.setattr(fidelity, "calibrate", lambda path: path.write_text("format = 1"))
-    monkeypatch.setattr(fidelity, "programs", lambda _: listed[:2])
-    monkeypatch.setattr(fidelity, "durations", lambda *_: [9.0, 2.0, 1.0])
+    def program(name, lengths_ms):
+        def steps():
+            yield lambda: cpu_work(lengths_ms.pop(0) - SYNC_MS)
+
+        steps.__name__ = steps.__doc__ = name
+        return "a", steps
+
+    def calibrate(path, meanwhile):
+        for _ in range(3):
+            meanwhile()
+        path.write_text("format = 1")
+
+    # The first run compiles, and each turn begins with a warm-up. One program fails in its second turn.
+    listed = [program(name, [50, 30, 9, 30, 2, 30, 1]) for name in ("one", "two")]
+    listed += [program("failing", [2, 2, 2]), program("missing", [])]
+    monkeypatch.setattr(fidelity, "calibrate", calibrate)
+    monkeypatch.setattr(fidelity, "programs", lambda _: listed[:3])
     fidelity.measure("a card", tmp_path, fidelity.SHIPPED)
 
-    monkeypatch.setattr(fidelity, "programs", lambda _: listed[:3])
-    monkeypatch.setattr(fidelity, "simulated_durations", lambda *_: [2.1] * 3)
+    monkeypatch.setattr(fidelity, "programs", lambda _: listed)
+    monkeypatch.setattr(fidelity, "simulated_durations", lambda *_: [2.1] * 4)
     assert fidelity.compare(tmp_path, fidelity.SHIPPED) == 1
     shown = capsys.readouterr().out
     assert "a card" in shown
-    assert (shown.count("| 2.000 | 2.100 | +5.0% |"), shown.count("| failed | 2.100 |")) == (2, 1)
+    assert (shown.count("| 2.000 | 2.100 | +5.0% |"), shown.count("| failed | 2.100 |")) == (2, 2)
 
 
 def test_a_folder_without_saved_times_is_refused(fidelity, tmp_path, capsys):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from inflight.calibration.profile_file import require_writable, rounded, save
@@ -12,7 +12,8 @@ from inflight.errors import NoGpuError, SetupError
 from inflight.session import current
 
 
-def calibrate(out: Path, force: bool = False) -> None:
+def calibrate(out: Path, force: bool = False, meanwhile: Callable[[], object] = lambda: None) -> None:
+    """`meanwhile` is called between the experiments, for other timings that should meet the same host."""
     require_writable(out, force)
     gpu = _real_gpu()
 
@@ -21,7 +22,7 @@ def calibrate(out: Path, force: bool = False) -> None:
     from inflight.calibration.stopwatch import Stopwatch
 
     print(f"Calibrating {gpu}. Other work on this machine will disturb the figures.", flush=True)
-    measured = measure(Stopwatch(), lambda step: print(step, flush=True))
+    measured = measure(Stopwatch(), lambda step: print(step, flush=True), meanwhile)
     save(out, gpu, measured, force)
     print(f"\n{_table(measured)}\n")
     print(f"Saved. To simulate this GPU: inflight.setup(profile={os.path.abspath(out)!r})")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
 
@@ -20,29 +21,26 @@ from inflight.errors import SetupError
 _LARGEST_BYTES = 512 << 20  # several times any card's cache
 
 
-def measure(watch: Stopwatch, announce: Callable[[str], object]) -> Constants:
-    """`announce` is called before each step."""
-    passes: list[Constants] = []
+def measure(
+    watch: Stopwatch, announce: Callable[[str], object], meanwhile: Callable[[], object] = lambda: None
+) -> Constants:
+    """A host's speed drifts, so each constant is the median of short passes through all the experiments.
 
-    def calls(suite: CalibrationSuite, count: int = 1) -> Constants:
-        """The host's speed drifts, so its costs are the median of passes between the other steps."""
-        passes.extend(_calls(suite) for _ in range(min(count, watch.passes - len(passes))))
-        return {name: median(costs[name] for costs in passes) for name in passes[0]}
-
-    steps: dict[str, Callable[[CalibrationSuite], Constants]] = {
-        "the device's attributes": _attributes,
-        "the libraries' calls": lambda suite: calls(suite, 2),
-        "allocations": lambda suite: host_costs.allocations(suite) | calls(suite),
-        "kernels": lambda suite: kernel_rates(suite) | calls(suite),
-        "copies": lambda suite: copy_rates(suite) | calls(suite),
-        "latencies": latencies,  # last, as a capture attaches the tracer to the driver
-    }
+    `announce` is called before each pass, and `meanwhile` after each step of it.
+    """
     with watch.stream:
         suite = CalibrationSuite(watch, _room())
-        for number, (name, step) in enumerate(steps.items(), 1):
-            announce(f"[{number}/{len(steps)}] Measuring {name}")
-            suite.known |= step(suite)
-    return suite.known
+    suite.known |= (attributes := _attributes())
+    found = defaultdict(list)
+    for number in range(1, watch.passes + 1):
+        announce(f"Pass {number} of {watch.passes}")
+        for step in (_calls, kernel_rates, host_costs.allocations, copy_rates, _calls, latencies):
+            with watch.stream:
+                suite.known |= (constants := step(suite))
+            for name, value in constants.items():
+                found[name].append(value)
+            meanwhile()
+    return attributes | {name: median(values) for name, values in found.items()}
 
 
 def _calls(suite: CalibrationSuite) -> Constants:
@@ -61,7 +59,7 @@ def _room() -> int:
     return nbytes
 
 
-def _attributes(_: CalibrationSuite) -> Constants:
+def _attributes() -> Constants:
     attributes = cp.cuda.Device().attributes
     return {
         "multiprocessors": attributes["MultiProcessorCount"],

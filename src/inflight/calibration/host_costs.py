@@ -79,7 +79,7 @@ def cupy_calls(suite: CalibrationSuite) -> Constants:
 
 
 def numba_calls(suite: CalibrationSuite) -> Constants:
-    stream, each = suite.numba_stream, partial(suite.watch.host_us, batch=BATCH)
+    stream, each = suite.numba_stream, partial(suite.watch.host_us, batch=30)
     pinned = cupyx.zeros_pinned(THREADS, np.float32)
     x, y = (cuda.device_array(THREADS, np.float32) for _ in range(2))
     launch_us = each(lambda: kernels.multiply_add[1, THREADS, stream](x, 0))
@@ -111,7 +111,7 @@ def switching(suite: CalibrationSuite) -> Constants:
 
 def allocations(suite: CalibrationSuite) -> Constants:
     """The model charges as much to free as to allocate."""
-    nbytes = suite.nbytes // 8
+    nbytes = suite.nbytes // 16
     device_us = suite.watch.host_us(lambda: runtime.free(runtime.malloc(nbytes)))
     pinned_us = suite.watch.host_us(lambda: runtime.freeHost(runtime.hostAlloc(nbytes, 0)))
     return at_least({"malloc_us": device_us / 2}) | {"pinning_gbs": 2 * nbytes / net_ns(pinned_us, device_us)}

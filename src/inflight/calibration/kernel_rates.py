@@ -13,15 +13,12 @@ import numpy as np
 from inflight.calibration import kernels
 from inflight.calibration.suite import THREADS, CalibrationSuite, Constants, at_least, net_ns
 from inflight.devices.sim.library_kernels import FEW_KEYS, filling_us
-from inflight.session import timed
 
 _WAVES = 4
 _LONG_ENOUGH_US, _MOST_ROUNDS = 1000, 1 << 20
-_WAKING_MS = 200  # an idle card lowers its clocks
 
 
 def kernel_rates(suite: CalibrationSuite) -> Constants:
-    timed.spin(_WAKING_MS)
     rates = _Rates(suite)
     return at_least(rates.arithmetic() | rates.memory() | rates.contention() | rates.routines())
 

@@ -12,17 +12,16 @@ from inflight.session import current, timed
 Work = Callable[[], object]
 
 _SHORTEST_GATE_MS, _LONGEST_GATE_MS = 0.3, 50.0
-_MOST_PASSES = 5
 
 
 class Stopwatch:
     """The work goes to `stream`, which is idle at the start of every run."""
 
-    def __init__(self, runs: int = 21) -> None:
+    def __init__(self, runs: int = 3, passes: int = 11) -> None:
         self.stream = cp.cuda.Stream(non_blocking=True)
         self.start, self._stop = cp.cuda.Event(), cp.cuda.Event()
         self._clock = current.backend().clock  # inflight.clock() costs as much as the cheapest calls
-        self._runs, self.passes = runs, min(runs, _MOST_PASSES)
+        self._runs, self.passes = runs, passes
 
     def host_us(self, call: Work, batch: int = 1) -> float:
         """How long one call keeps the host. A batch hides the clock's own cost."""
