@@ -47,7 +47,7 @@ UNLIKE_THE_H100 = {
     "numba_upload_us": 120.0,
     "numba_download_us": 16.0,
     "copy_call_us": 14.0,
-    "switch_call_us": 4.8,
+    "mixed_call_share": 0.06,
     "pageable_download_us": 6.8,
     "create_event_us": 1.3,
     "enter_stream_us": 2.9,

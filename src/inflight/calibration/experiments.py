@@ -45,7 +45,7 @@ def measure(
 
 def _calls(suite: CalibrationSuite) -> Constants:
     suite.known |= (costs := host_costs.cuda_calls(suite))
-    return costs | host_costs.cupy_calls(suite) | host_costs.numba_calls(suite) | host_costs.switching(suite)
+    return costs | host_costs.cupy_calls(suite) | host_costs.numba_calls(suite) | host_costs.mixing(suite)
 
 
 def _room() -> int:

@@ -13,9 +13,7 @@ from cupy.cuda import runtime
 from numba import cuda
 
 from inflight.calibration import kernels
-from inflight.calibration.suite import BATCH, THREADS, CalibrationSuite, Constants, at_least, net_ns
-
-_CHUNK = 32 << 10  # floats, too many to bypass the copy engine
+from inflight.calibration.suite import BATCH, LEAST, THREADS, CalibrationSuite, Constants, at_least, net_ns
 
 
 def cuda_calls(suite: CalibrationSuite) -> Constants:
@@ -72,7 +70,7 @@ def cupy_calls(suite: CalibrationSuite) -> Constants:
             - in_place_us
             - 2 * pool_us / 3,
             "cupy_view_us": each(lambda: (x[8:16], square[8:16, 8:16])) / 2,
-            "reduction_call_us": each(lambda: (square.sum(), square.max()), batch=20) / 2 - pool_us,
+            "reduction_call_us": (each(square.sum, batch=20) + each(square.max, batch=20)) / 2 - pool_us,
             "cublas_call_us": each(lambda: (small @ small, square @ x), batch=20) / 2 - pool_us,
         }
     )
@@ -83,13 +81,16 @@ def numba_calls(suite: CalibrationSuite) -> Constants:
     pinned = cupyx.zeros_pinned(THREADS, np.float32)
     x, y = (cuda.device_array(THREADS, np.float32) for _ in range(2))
     launch_us = each(lambda: kernels.multiply_add[1, THREADS, stream](x, 0))
-    copy_us = suite.known["copy_call_us"]
+    two_us = each(lambda: kernels.add_up[1, THREADS, stream](x, y, 0))
+    small, copy_us = suite.small, suite.known["copy_call_us"]
     return at_least(
         {
             "numba_launch_us": launch_us,
-            "numba_array_us": each(lambda: kernels.add_up[1, THREADS, stream](x, y, 0)) - launch_us,
-            "numba_cupy_argument_us": each(lambda: kernels.multiply_add[1, THREADS, stream](suite.small, 0))
-            - launch_us,
+            "numba_array_us": two_us - launch_us,
+            "numba_cupy_argument_us": (
+                each(lambda: kernels.add_up[1, THREADS, stream](small, small, 0)) - two_us
+            )
+            / 2,
             "numba_view_us": each(lambda: x[8:16]),
             "numba_upload_us": each(partial(x.copy_to_device, pinned, stream)) - copy_us,
             "numba_download_us": each(partial(x.copy_to_host, pinned, stream)) - copy_us,
@@ -97,16 +98,13 @@ def numba_calls(suite: CalibrationSuite) -> Constants:
     )
 
 
-def switching(suite: CalibrationSuite) -> Constants:
-    """What a pipeline's calls take beyond their time in loops of their own, for each change of engine."""
-    x, pinned = cp.zeros(_CHUNK, np.float32), cupyx.zeros_pinned(_CHUNK, np.float32)
-    few, pinned_few, each = suite.small, pinned[: suite.small.size], partial(suite.watch.host_us, batch=20)
-    kernel_calls = partial(imul, x, 0.5), x.sum
-    in_turns = partial(x.set, pinned), *kernel_calls, partial(x.get, out=pinned, blocking=False)
-    # The copies' own price is that of short ones.
-    apart = partial(few.set, pinned_few), *kernel_calls, partial(few.get, out=pinned_few, blocking=False)
-    added_us = each(lambda: [call() for call in in_turns]) - sum(map(each, apart))
-    return at_least({"switch_call_us": added_us / 3})
+def mixing(suite: CalibrationSuite) -> Constants:
+    """What four kinds of call take in turn beyond their time in loops of their own, for each other kind."""
+    x, each = suite.small, partial(suite.watch.host_us, batch=BATCH)
+    pinned = cupyx.zeros_pinned(x.size, x.dtype)
+    calls = partial(x.set, pinned), partial(imul, x, 0.5), x.sum, partial(x.get, out=pinned, blocking=False)
+    slowdown = each(lambda: [call() for call in calls]) / max(sum(map(each, calls)), LEAST)
+    return at_least({"mixed_call_share": (slowdown - 1) / (len(calls) - 1)})
 
 
 def allocations(suite: CalibrationSuite) -> Constants:

@@ -81,7 +81,7 @@ class _Rates:
         wave_ns = self._ns(partial(kernels.multiply_add[blocks, THREADS, self._stream], x, 0))
         wave_ns *= self._wave / blocks
         base = self._suite.base
-        indexing_ns = (base.index_operations + 2 * base.access_operations) * self._alone_ns
+        indexing_ns = (base.index_operations + 4 * base.access_operations) * self._alone_ns
         latency_ns = _leg(wave_ns, 2 * x.itemsize * self._wave * THREADS / gbs) - indexing_ns
         return {"memory_gbs": gbs, "memory_latency_ns": latency_ns}
 

@@ -46,7 +46,8 @@ def rough_cost(is_product: bool, sizes: Sequence[int]) -> Cost:
 
 def product_cost(count: int, rows: int, depth: int, columns: int, dtype: np.dtype) -> Cost:
     """Two matrices are multiplied in whole tiles, whose first sums hide behind nothing."""
-    profile, more_us = driver().profile, 0.0
+    profile = driver().profile
+    more_us = kernels_us(2 * (rows * depth * columns >= 1 << 20))  # a long product with a vector is split
     if min(rows, columns) > 1:
         rows, columns = (math.ceil(size / _TILE) * _TILE for size in (rows, columns))
         more_us = kernels_us(1) + filling_us(depth, profile.operation_latency_ns)
@@ -100,6 +101,7 @@ def launch(
         lambda: demand(profile, work, accesses, cost.more_us),
         effect,
         cost_us=first_us,
+        kind_of_call=call.label if cost.work or cost.call_us > 1.9 * profile.cupy_launch_us else "ufunc",
         accesses=accesses,
         is_rough=cost.is_rough,
         library=PYTORCH * (call.library == PYTORCH),

@@ -20,6 +20,8 @@ _SECTIONS = ("measured", "published", "assumed")
 _LARGEST, _SMALLEST = 1e12, 1e-6  # beyond these, the virtual clock overflows or stops advancing
 # What one block of an ordinary kernel needs, or nothing could be launched.
 _LEAST = {"threads_per_multiprocessor": 1024, "context_mib": 0, "cache_bytes": 0}
+# Earlier files give `mixed_call_share` as a time, for calls that take as long as four launches.
+_OLDER_MIXING = "switch_call_us"
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Profile:
     numba_upload_us: float
     numba_download_us: float
     copy_call_us: float
-    switch_call_us: float
+    mixed_call_share: float
     pageable_download_us: float
     graph_launch_us: float
     graph_node_us: float
@@ -176,7 +178,10 @@ def _with_bases(path: Path) -> dict[str, Any]:
     uncached: dict[str, Any] = {"cache_bytes": 0} if "memory_gbs" in given else {}
     # One figure for pageable copies serves for both directions.
     both_ways = {"pageable_download_gbs": given["pageable_gbs"]} if "pageable_gbs" in given else {}
-    return _with_bases(locate(base)) | usable | uncached | both_ways | given
+    constants = _with_bases(locate(base)) | usable | uncached | both_ways | given
+    if _OLDER_MIXING in constants:
+        constants["mixed_call_share"] = constants.pop(_OLDER_MIXING) / (4 * constants["cupy_launch_us"])
+    return constants
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -217,6 +222,7 @@ def _text(raw: bytes) -> str:
 
 def _problem(name: str, value: Any) -> str | None:
     kinds = {field.name: field.type for field in fields(Profile) if field.type != "str"}
+    kinds[_OLDER_MIXING] = "float"
     if name in ("format", "name", "base"):
         return "belongs at the top, before any [section]"
     if name not in kinds:

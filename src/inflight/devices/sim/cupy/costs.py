@@ -29,8 +29,8 @@ _PLAIN_THREADS = 512
 # By a call's last name: the host's time, and the elementwise kernels that take the GPU as long.
 _CALLS = {
     "arange": (2, 1), "linspace": (3.4, 1), "round": (1.4, 1), "where": (1.2, 1), "clip": (1.1, 1),
-    "scan": (7.5, 2), "a[mask]": (8, 1), "a[mask] = values": (5, 1), "a[indices]": (2.1, 1),
-    "a[indices] = values": (2.3, 1), "at": (2.8, 1), "roll": (5.5, 1), "diff": (1.9, 1), "tile": (2, 1),
+    "scan": (4, 2), "a[mask]": (3, 1), "a[mask] = values": (4, 1), "a[indices]": (2.1, 1),
+    "a[indices] = values": (3.2, 1), "at": (2.8, 1), "roll": (5.5, 1), "diff": (1.9, 1), "tile": (2, 1),
     "repeat": (2, 1), "outer": (2.2, 1), "vdot": (5.6, 2), "searchsorted": (2.2, 4), "interp": (5, 4),
     "histogram": (43, 10), "median": (19, 1), "percentile": (21, 1), "quantile": (21, 1), "einsum": (17, 3),
     "matmul": (2.9, 1), "convolve": (28, 12), "correlate": (28, 12), "ndimage.convolve": (6, 4),
@@ -158,7 +158,7 @@ def sort(values: np.ndarray, axis: int | None, with_indices: bool = False) -> Co
     """A radix sort, whose passes go by the keys' width. Rows are sorted together, by merging."""
     profile, size = driver().profile, max(values.size, 1)
     passes = max(values.itemsize / 4, 0.5) if np.size(values, axis) == size else 1
-    weight = (passes if np.size(values, axis) == size else 11) * (1.8 if with_indices else 1)
+    weight = (passes if np.size(values, axis) == size else 14) * (2.5 if with_indices else 1)
     launches = (2.3 if size <= FEW_KEYS else 7.7 * (1 + passes) / 2) + 2.5 * with_indices
     more_us = kernels_us(1) + profile.sort_us * (0.2 if size <= FEW_KEYS else passes)
     work = Work(size * math.log2(size) * profile.sort_operations * weight, 1, 0)
@@ -174,13 +174,14 @@ def scan(values: np.ndarray, axis: int | None) -> Cost:
 
 
 def transform(name: str, data: np.ndarray) -> Cost:
-    """A pass covers up to 4,096 points of an axis. CuPy adds a copy for one axis, and scales an inverse."""
-    is_inverse, is_single = name.startswith("i"), name.endswith("fft")
+    """An axis takes one pass, or three if it is long. CuPy adds one to make data complex, or to scale it."""
+    is_inverse, is_single, is_real = name.startswith("i"), name.endswith("fft"), "r" in name
     lengths = data.shape[-1:] if is_single else data.shape[-2:] if name.endswith("2") else data.shape
-    passes = sum(math.ceil(math.log2(max(length, 2)) / 12) for length in lengths) + is_single + is_inverse
-    launches = 3.6 + 2.2 * is_inverse + ("r" in name) * (1 + is_inverse)
+    is_converted = not is_real and data.dtype.kind != "c"
+    passes = sum(1 if length <= 4096 else 3 for length in lengths) + is_inverse + is_converted
+    launches = 1.9 + 2.8 * (not is_single) + 1.6 * is_converted + is_inverse * (2.2 + 2 * is_real)
     more_us = _passes_us(max(passes - 1.5, 0), [data])  # its kernel moves the work area too
-    return Cost(launches_us(launches), Work(data.size, 1, 0), more_us=kernels_us(2) + more_us, is_rough=True)
+    return Cost(launches_us(launches), Work(data.size, 1, 0), more_us=kernels_us(1) + more_us, is_rough=True)
 
 
 def random(values: np.ndarray, is_normal: bool) -> Cost:

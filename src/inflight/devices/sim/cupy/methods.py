@@ -121,10 +121,13 @@ class _Methods(ndarray):
         return self._sharing(sliced(self._view, key)) if is_basic(key) else indexing.gather(self._view, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if is_basic(key):
-            transfers.assign(self[key]._view, value)
-        else:
+        if not is_basic(key):
             indexing.scatter(self._view, key, value)
+            return
+        target = self[key]._view
+        # `x[1:] += y` ends by assigning a view to itself, which CuPy skips.
+        if not isinstance(value, ndarray) or value._view.__array_interface__ != target.__array_interface__:
+            transfers.assign(target, value)
 
     def __matmul__(self, other: Any) -> Any:
         if {self.ndim, view_of(other, "matmul").ndim} <= {1, 2}:

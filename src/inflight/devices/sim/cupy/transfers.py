@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from inflight.devices.sim import numpy_time
 from inflight.devices.sim.cupy import costs, kernels
 from inflight.devices.sim.cupy.array import gpu_of, is_elsewhere, ndarray, operand
 from inflight.devices.sim.cupy.streams import get_current_stream, pointer_of, refuse_in_capture, using
@@ -13,7 +14,7 @@ from inflight.devices.sim.driver import copies
 from inflight.devices.sim.driver.arrays import layout
 from inflight.devices.sim.driver.core import driver
 from inflight.devices.sim.driver.memory import Space, address_of
-from inflight.devices.sim.engine.copy_time import first_touch_us, host_copy_us
+from inflight.devices.sim.engine.copy_time import first_touch_us
 from inflight.devices.sim.subset import refuse
 from inflight.effects.host.watched import plain
 from inflight.effects.library_calls import effects_of
@@ -111,7 +112,7 @@ def upload_new(value: Any, dtype: Any, order: str | None, ndmin: int = 0) -> Any
         copies.copy(stream, result.data.ptr, address_of(host), host.nbytes, keep_alive=value)
     else:
         staged = host.flatten("K").view(np.uint8)
-        cuda.host.spend_us(host_copy_us(cuda.profile, host.nbytes))
+        numpy_time.charge(host.nbytes)
         copies.copy(stream, result.data.ptr, address_of(staged), host.nbytes, staged=staged)
     return result
 
@@ -137,9 +138,9 @@ def download(
     source: np.ndarray, stream: Any = None, order: str = "C", out: Any = None, blocking: bool = True
 ) -> np.ndarray:
     handle = _stream_for("cupy.ndarray.get", stream, "D2H")
-    if out is None:
+    if is_new := out is None:
         out = np.empty(source.shape, source.dtype, "F" if layout(source, order) == "F" else "C")
-        driver().host.owe_us(first_touch_us(driver().profile, out.nbytes))
+        driver().host.owe_copy_us(first_touch_us(driver().profile, out.nbytes), 0)
         if not source.size:
             return out
         if order.upper() not in ("C", "F", "A"):
@@ -162,4 +163,6 @@ def download(
         )
         if blocking:
             driver().synchronize(handle)
+    if is_new:
+        numpy_time.charge_if_stored(out)
     return out

@@ -137,8 +137,9 @@ def _queue(
             queue,
             kind,
             name,
-            cuda.profile.copy_call_us,
+            cuda.profile.copy_call_us * (0.55 if kind is Kind.MEMSET else 1),
             work,
+            kind_of_call=(kind, transfer.direction),
             transfer=transfer,
             library=library,
             # As on the GPU, pageable memory and staging buffers are left out.
@@ -147,3 +148,5 @@ def _queue(
         )
         if blocks and done:
             cuda.block_in_call(done, op)
+        if transfer.pageable:
+            cuda.host.owe_copy_us(0, transfer.nbytes)  # its time is in the transfer's

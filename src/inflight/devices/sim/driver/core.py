@@ -74,6 +74,7 @@ class Driver:
         cost_us: float,
         work: _Work = None,
         load: Callable[[], None] | None = None,
+        kind_of_call: object = None,
         **fields: Any,
     ) -> tuple[simpy.Event | None, int | None]:
         """A call that queues work or an event. Returns its completion and its id, unless it is captured."""
@@ -84,9 +85,10 @@ class Driver:
                 load()
             if len(queue.unfinished()) >= self.profile.queue_depth:
                 self.engine.finish([queue.pending[0]])
-            if work and queue.would_switch(fields.get("transfer")):
-                cost_us += self.profile.switch_call_us
-            self.host.spend_us(cost_us)
+            if work:
+                self.host.spend_on_call(kind_of_call, cost_us)
+            else:
+                self.host.spend_us(cost_us)
             if self.captures.take(queue, kind, name, work, fields):
                 return None, None
             if work and self.captures.open:
@@ -116,7 +118,9 @@ class Driver:
             signal = fields["event"].record
         if self.host.reversal and self.host.log and op is not None:
             before += self.host.reversal.before_work(self.host.log.journal.ops[op].stable_id, done)
-        self.engine.schedule(done, before, work(span) if work else None, gap_us=gap_us, signal=signal)
+        # A graph's branches need no signal from one stream's hardware to another's.
+        signal_us = self.profile.work_gap_us / 2 if "replay" in fields else self.profile.event_latency_us
+        self.engine.schedule(done, before, work(span) if work else None, gap_us, signal, signal_us)
         return done, op
 
     def create_event(self, timing: bool = True) -> CudaEvent:
@@ -139,6 +143,7 @@ class Driver:
         effect: Effect,
         *,
         cost_us: float,
+        kind_of_call: object = "raw kernel",
         accesses: tuple[Access, ...] = (),
         unchecked: str | None = None,
         load: Callable[[], None] | None = None,
@@ -178,6 +183,7 @@ class Driver:
                 span, queue.gpu, queue.priority, launch, demand, effect, polls, stalls
             ),
             load,
+            kind_of_call,
             launch=launch,
             rough=is_rough,
             library=library,

@@ -31,7 +31,10 @@ class ExecutableGraph:
         if queue.capture:
             refuse("Capturing the launch of a graph")
         with cuda.call() as start:
-            cuda.host.spend_us(cuda.profile.graph_launch_us + len(self._nodes) * cuda.profile.graph_node_us)
+            cost_us = cuda.profile.graph_launch_us + len(self._nodes) * cuda.profile.graph_node_us
+            cuda.host.spend_on_call(Kind.REPLAY, cost_us)
+            if not queue.unfinished():  # a replay begins among the kernels
+                queue.latest_engine = None
             captured_at = self._captured_at.get(cuda.host.log, 0) if cuda.host.log else 0
             replay = cuda.host.note(Kind.REPLAY, "graph launch", start, captured_at=captured_at)
             events: defaultdict[CudaEvent, CudaEvent] = defaultdict(CudaEvent)

@@ -18,6 +18,9 @@ from inflight.devices.sim.status import CudaError, CudaStatus
 from inflight.interpreter import instructions, interrupts
 from inflight.trace.model import Kind, StageKind
 
+# A copy of so many bytes empties the CPU's nearest caches, as if so many kinds of call had been made.
+_EVICTING_BYTES, _COLD_KINDS = 1 << 20, 20
+
 
 @dataclass
 class RunningCallback:
@@ -48,6 +51,8 @@ class Host:
         self._lock = _OwnLock()
         self._fruitless_polls = 0
         self._owed_ms = 0.0  # host time that the engine has not caught up with
+        self._kinds: list[object] = []  # of the calls that queued work, the latest first
+        self._calling_us = 0.0  # the libraries' time since the last of those
 
     def turn(self) -> AbstractContextManager[float]:
         """Brackets a CUDA call, and yields the time at which it began."""
@@ -91,14 +96,33 @@ class Host:
             self.engine.advance(ms)
 
     def spend_us(self, us: float) -> None:
+        self._calling_us += us
         self.spend(us / 1e3)
 
     def owe_us(self, us: float) -> None:
         """Charge a library's own host time. The engine catches up with it at the next CUDA call."""
+        self._calling_us += us
+        self._owe(us / 1e3)
+
+    def owe_copy_us(self, us: float, nbytes: int) -> None:
+        """Charge the CPU's time for going through memory."""
+        self._owe(us / 1e3)
+        if nbytes >= _EVICTING_BYTES:
+            self._kinds.clear()
+
+    def _owe(self, ms: float) -> None:
         if self.may_call:
-            self._owed_ms += us / 1e3
+            self._owed_ms += ms
         else:
-            self.spend_us(us)
+            self.spend(ms)
+
+    def spend_on_call(self, kind: object, us: float) -> None:
+        """Each other kind of call since the last like it has pushed some of its code from the caches."""
+        kinds, calling_us, self._calling_us = self._kinds, self._calling_us + us, 0.0
+        others = kinds.index(kind) if kind in kinds else _COLD_KINDS
+        if others:
+            kinds[:] = [kind, *(other for other in kinds[: _COLD_KINDS - 1] if other != kind)]
+        self.spend((us + calling_us * others * self.engine.profile.mixed_call_share) / 1e3)
 
     def block(self, events: Iterable[simpy.Event]) -> None:
         if self.engine.finish(events):

@@ -17,6 +17,7 @@ from inflight.learner_code import thread_key
 from inflight.trace.model import Direction, StreamKind, Transfer
 
 LEGACY, PER_THREAD = 1, 2
+_INLINE_BYTES = 4096  # so short an upload travels with the kernels' commands
 
 
 @dataclass(eq=False)
@@ -34,9 +35,6 @@ class Queue:
             self.pending.popleft()
         return self.pending
 
-    def would_switch(self, transfer: Transfer | None) -> bool:
-        return _engine_of(transfer) is not self.latest_engine
-
     def switches_engine(self, transfer: Transfer | None) -> bool:
         """Record the engine of new work. True if it differs from that of the stream's unfinished work."""
         before, self.latest_engine = self.latest_engine, _engine_of(transfer)
@@ -44,7 +42,10 @@ class Queue:
 
 
 def _engine_of(transfer: Transfer | None) -> Direction | None:
-    return transfer.direction if transfer and transfer.direction is not Direction.ON_DEVICE else None
+    if transfer is None or transfer.direction is Direction.ON_DEVICE:
+        return None
+    is_inline = transfer.direction is Direction.UPLOAD and transfer.nbytes <= _INLINE_BYTES
+    return None if is_inline else transfer.direction
 
 
 @dataclass(eq=False)

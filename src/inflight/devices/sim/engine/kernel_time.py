@@ -15,6 +15,7 @@ from inflight.trace.model import Access, Mode
 DIVISION, EXPONENTIAL, SLOW, POWER, LONG_DIVISION = 12, 16, 28, 60, 48
 WARP, SECTOR_BYTES = 32, 32  # a sector is the least that a cache moves
 ATOMICS_AT_ONCE, ATOMIC_BYTES = 6, 2048  # on different elements of each so many bytes
+MOST_ATOMICS = 144  # at once, in the whole L2 cache
 _LINE_OPERATIONS = 128  # a multiprocessor looks up one line a clock, in which it could give so many results
 _NEAR_BYTES = 64 << 10  # an array that stays in each multiprocessor's own cache
 # What a sector counts for beyond its own bytes, from gathers and scatters on an H100.
@@ -48,6 +49,7 @@ class Work(NamedTuple):
     waits: float = 0.0  # for memory, one after another, in a usual block's slowest thread
     lines: float = 0.0  # those that each access of a warp touches, summed
     patterns: tuple[Pattern, ...] = ()  # if they are known
+    together: float = 0.0  # the accesses that go with each wait
 
 
 class Prices(NamedTuple):
@@ -90,7 +92,8 @@ def _demand(profile: Profile, work: Work, bounds: tuple[float, float], finish_us
     arithmetic_ns = max(work.operations, work.lines * _LINE_OPERATIONS) / operations_per_ns
     usual = work.longest_thread if work.usual_block is None else work.usual_block
     # The fixed costs cover the first wait for cached data.
-    first_ns = 0 if is_cached else profile.memory_latency_ns
+    # A thread with many loads waits for the slowest.
+    first_ns = 0 if is_cached else profile.memory_latency_ns * min(max(work.together + 1, 4), 6) / 4
     slowdown = 1 + _MISS_SLOWDOWN * min(2 * _missing(profile, footprint), 1)
     further_ns = max(work.waits - 1, 0) * profile.cache_latency_ns * slowdown
     return Demand(

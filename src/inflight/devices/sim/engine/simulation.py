@@ -84,13 +84,13 @@ class Engine:
         done: simpy.Event,
         after: list[simpy.Event],
         steps: Steps | None,
-        *,
         gap_us: float,
-        signal: simpy.Event | None = None,
+        signal: simpy.Event | None,
+        signal_us: float,
     ) -> None:
         """Run `steps`, `gap_us` after the events `after`. An event's record or wait has no steps.
 
-        `signal` is an event of another stream, which takes a while to be noticed.
+        `signal` is an event of another stream, which takes `signal_us` to be noticed.
         """
 
         def process() -> Steps:
@@ -99,7 +99,7 @@ class Engine:
                 for event in after:  # noqa: UP028 (SimPy sends values in, which a list cannot take)
                     yield event
                 if signal:
-                    earliest = (yield signal) + self.profile.event_latency_us / 1e3
+                    earliest = (yield signal) + signal_us / 1e3
                 pause = max(earliest - self.now, gap_us / 1e3)
                 if (steps or pause) and not self.sticky:
                     yield self.env.timeout(pause)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from inflight.devices.sim.engine.kernel_time import ATOMIC_BYTES, ATOMICS_AT_ONCE, DIVISION
+from inflight.devices.sim.engine.kernel_time import ATOMIC_BYTES, ATOMICS_AT_ONCE, DIVISION, MOST_ATOMICS
 from inflight.devices.sim.kernels import coalescing, maths
 from inflight.devices.sim.kernels.function import MemoryCell
 from inflight.devices.sim.kernels.monitor import Dim3
@@ -34,6 +34,9 @@ _NO_INDEX = 1 << 62
 _RECENT = 3  # the indices along one axis that a thread is taken to keep in registers
 # The latest threads' first accesses, as `coalescing` takes them, and a spare column for the rest.
 _addresses = np.empty((coalescing.THREADS, coalescing.ACCESSES + 1), np.int64)
+# The addresses of a loop's latest round, each with the number of the stores before it, and a spare place.
+_last_round = np.empty(64 + 1, np.int64)
+_UNROLLED_TICKS = 0.25  # so that the log of addresses reaches a second round of the loop around
 
 
 class CountingCode(ThreadCode):
@@ -48,6 +51,7 @@ class CountingCode(ThreadCode):
         self._weight = self.constant(1, DOUBLE)
         self._stores, self._aborted = self.cell(initial=0), self.cell(initial=0)
         self._logged, self._is_loading = self.cell(), self.cell(BOOL)
+        self._in_round, self._epoch, self._has_hoisted = self.cell(), self.cell(initial=0), self.cell(BOOL)
         self._recent = [[self.cell() for _ in range(_RECENT)] for _ in range(3)]
 
     def count(
@@ -61,6 +65,7 @@ class CountingCode(ThreadCode):
     ) -> np.ndarray:
         """A row for each `Count`, and a column for each of the threads of a `Sample`."""
         counts = np.empty((len(Count), len(threads)))
+        _last_round.fill(0)
         own = struct.pack("4q", len(threads), threads.ctypes.data, counts.ctypes.data, most_ticks)
         self.launch(grid, block, dynamic_bytes, own + arguments)
         return counts
@@ -76,8 +81,9 @@ class CountingCode(ThreadCode):
         with self.loop(self._length) as number:
             indices = [self.at(self._threads + (number * 6 + column) * 8).get() for column in range(6)]
             self.registers["blockIdx"] = indices[3:]
-            for cell in (*self._counts, self._logged):
+            for cell in (*self._counts, self._logged, self._in_round, self._has_hoisted):
                 cell.set(0)
+            self._epoch.add(1)
             self._forget()
             self._log = self.address_of(_addresses) + number % len(_addresses) * _addresses.strides[0]
             with self._one_thread(indices[:3]):
@@ -126,7 +132,15 @@ class CountingCode(ThreadCode):
 
     def tick(self, fuel: Scalar | int = 1) -> None:
         self._forget()
+        if self._is_unrolled:
+            fuel = self.constant(_UNROLLED_TICKS, DOUBLE)
+        else:
+            self._in_round.set(0)
         self.jump_if(self._counts[Count.TICKS].add(fuel) > self._most_ticks, self._thread_end)
+
+    @property
+    def _is_unrolled(self) -> bool:
+        return self.loops[-1:] == (True,)
 
     def _forget(self) -> None:
         """The compiler shares indices and waits within a round of a loop, but not between rounds."""
@@ -135,7 +149,11 @@ class CountingCode(ThreadCode):
             cell.set(_NO_INDEX)
 
     def index(self, array: Array, indices: Mapping[int, Scalar], name: str, *, wraps: bool) -> Array:
-        for axis, index in indices.items() if wraps and array.space is MemorySpace.GLOBAL else ():
+        # A local array is in registers, unless a loop that is not unrolled goes through it.
+        in_memory = array.space is MemorySpace.GLOBAL or (
+            array.space is MemorySpace.LOCAL and self.loops[-1:] == (False,)
+        )
+        for axis, index in indices.items() if wraps and in_memory else ():
             cells = self._recent[min(array.ndim - 1 - axis, 2)]
             value, recent = index.to(LONG), [cell.get() for cell in cells]
             is_known = reduce(or_, map(value.equals, recent))
@@ -146,18 +164,42 @@ class CountingCode(ThreadCode):
 
     def _access(self, element: Array, *, reads: bool, writes: bool) -> None:
         if element.space is MemorySpace.GLOBAL:
-            self._add(Count.NBYTES, element.dtype.itemsize * (reads + writes))
-            self._add(Count.ACCESSES, 1)
-            was_loading = self._is_loading.get()
-            self._add(
-                Count.STORED_AFTER if writes else Count.LOADING_ROUNDS,
-                was_loading if writes else ~was_loading,
+            is_hoisted = (
+                self.constant(False, BOOL) if writes or all(self.loops) else self._is_hoisted(element)
             )
-            self._is_loading.set(not writes)
-            place = maths.smaller(self._logged.add(1) - 1, coalescing.ACCESSES)
-            self.at(self._log + place * 8).set(element.address * 2 + int(writes))
+            self._epoch.add(int(writes))
+            with self.when(~is_hoisted & (self._weight > 0)):
+                self._add(Count.NBYTES, element.dtype.itemsize * (reads + writes))
+                self._add(Count.ACCESSES, 1)
+                self._wait(writes)
+                place = maths.smaller(self._logged.add(1) - 1, coalescing.ACCESSES)
+                self.at(self._log + place * 8).set(element.address * 2 + int(writes))
         elif element.space is MemorySpace.SHARED:
             self._add(Count.SHARED_ACCESSES, 1)
+            if reads and writes:  # no later load starts before an atomic
+                self._wait(writes)
+
+    def _wait(self, writes: bool) -> None:
+        was_loading = self._is_loading.get()
+        self._add(
+            Count.STORED_AFTER if writes else Count.LOADING_ROUNDS, was_loading if writes else ~was_loading
+        )
+        self._is_loading.set(not writes)
+
+    def _is_hoisted(self, element: Array) -> Scalar:
+        """A load that repeats the last round's, with no store in between, is moved out of its loop."""
+        spare = len(_last_round) - 1
+        place = maths.smaller(self._in_round.add(1) - 1, spare)
+        entry, key = (
+            self.at(self.address_of(_last_round) + place * 8),
+            element.address + self._epoch.get() * (1 << 48),
+        )
+        is_hoisted = entry.get().equals(key) & (place < spare)
+        entry.set(key)
+        with self.when(is_hoisted & ~self._has_hoisted.get()):  # the first round was no fair sample
+            self._has_hoisted.set(True)
+            self._logged.set(0)
+        return is_hoisted
 
     def atomic(self, name: str, element: Array, operands: list[Scalar], among: Array | None) -> Scalar:
         """Atomics on the same part of global memory are serialized. Assume an even spread over the array."""
@@ -171,12 +213,13 @@ class CountingCode(ThreadCode):
                 in_order = ((element.address - among.address) / itemsize % WARP).equals(self.lane)
                 at_once = maths.smaller(among.size, ATOMICS_AT_ONCE)
                 sharers = parts * (in_order & (among.size >= WARP)).select(self.constant(WARP), at_once)
+                sharers = maths.smaller(sharers, in_order.select(self.constant(WARP), 1) * MOST_ATOMICS)
             self._add(Count.ATOMICS, self.constant(1, DOUBLE) / sharers)
         return super().atomic(name, element, operands, among)
 
-    def charge(self, operations: int, result: Scalar) -> Scalar:
+    def charge(self, operations: int, result: Scalar, are_dependent: bool = True) -> Scalar:
         self._add(Count.OPERATIONS, operations)
-        if operations >= DIVISION:
+        if are_dependent and operations >= DIVISION:
             self._add(Count.DEPENDENT, operations)
         if result.dtype in (np.float64, np.complex128):
             self._add(Count.DOUBLES, operations)

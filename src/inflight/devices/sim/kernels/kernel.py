@@ -15,7 +15,7 @@ from inflight.devices.sim.kernels.arguments import packed, signature_of, unpacke
 from inflight.devices.sim.kernels.counting import CountingCode
 from inflight.devices.sim.kernels.footprints import Footprints, MarkingCode
 from inflight.devices.sim.kernels.monitor import Dim3
-from inflight.devices.sim.kernels.sampling import Count, sample, scaled_up
+from inflight.devices.sim.kernels.sampling import Count, divergence, sample, scaled_up
 from inflight.devices.sim.kernels.site import Site
 from inflight.devices.sim.kernels.threads import ThreadCode
 from inflight.devices.sim.kernels.tracking import TouchLog, TrackingCode
@@ -101,6 +101,8 @@ class TypedKernel:
         if len((larger := sample(grid, block, size)).threads) > len(chosen.threads):
             chosen, counts = larger, self._counting.count(larger.threads, *launch)
         work = scaled_up(chosen, counts, prices)
+        slowdown = divergence(chosen, counts, block, lambda threads: self._counting.count(threads, *launch))
+        work = work._replace(operations=work.operations * slowdown)
         if work.accesses < coalescing.FEWEST_ACCESSES:
             return work
         typical = chosen.threads[np.argmax(chosen.weights * counts[Count.ACCESSES])]

@@ -2,16 +2,18 @@
 
 import functools
 import math
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from inflight.devices.sim.engine.kernel_time import Prices, Work
+from inflight.devices.sim.engine.kernel_time import WARP, Prices, Work
 from inflight.devices.sim.kernels.monitor import Dim3
 
 # Multiples of an irrational number spread evenly, and fall into step with no pattern of indices.
 _JITTER = np.sqrt([2.0, 3.0, 7.0, 13.0])
+_WARPS, _FEWEST_DIVERGING = 8, 4096  # so many warps are run whole, in a grid of at least so many threads
 
 
 class Count(IntEnum):
@@ -80,7 +82,8 @@ def scaled_up(chosen: Sample, counts: np.ndarray, prices: Prices) -> Work:
     totals = (counts @ chosen.weights).tolist()
     issued = arithmetic + rounds * prices.loop_round + indices * prices.index_axis + accesses * prices.access
     operations = np.maximum(issued + doubles * (prices.double - 1), shared * prices.shared_access)
-    in_turn = operations + dependent * (1 + (prices.double - 1) * doubles / np.maximum(arithmetic, 1))
+    in_turn = operations + accesses * prices.access  # even the nearest cache keeps a thread waiting
+    in_turn += dependent * (1 + (prices.double - 1) * doubles / np.maximum(arithmetic, 1))
     slowest, waits = (
         each.reshape(chosen.bands, -1).max(axis=0)
         for each in (in_turn, stored + (loading - stored) / prices.unrolled)
@@ -95,4 +98,26 @@ def scaled_up(chosen: Sample, counts: np.ndarray, prices: Prices) -> Work:
         atomics=totals[Count.ATOMICS],
         accesses=totals[Count.ACCESSES],
         waits=float(blocks @ waits / blocks.sum()),
+        together=totals[Count.ACCESSES] / max(totals[Count.LOADING_ROUNDS], 1),
     )
+
+
+def divergence(
+    chosen: Sample, counts: np.ndarray, block: Dim3, count: Callable[[np.ndarray], np.ndarray]
+) -> float:
+    """How many times more work the GPU does, as a warp stays in a loop until its last thread leaves."""
+    work = np.cumsum(chosen.weights * counts[Count.OPERATIONS])
+    ticks = counts[Count.TICKS]
+    if (
+        chosen.weights.sum() < _FEWEST_DIVERGING
+        or not work[-1]
+        or ticks.max() - ticks[ticks > 0].min(initial=ticks.max()) < 2
+    ):
+        return 1.0
+    # Warps are drawn in proportion to their work, so that the mean of their ratios is the whole grid's.
+    drawn = chosen.threads[np.searchsorted(work, work[-1] * (np.arange(_WARPS) + 0.5) / _WARPS)]
+    firsts = np.ravel_multi_index(tuple(drawn[:, :3].T), block, order="F") // WARP * WARP
+    lanes = np.minimum(firsts[:, None] + np.arange(WARP), math.prod(block) - 1).ravel()
+    threads = np.column_stack([*np.unravel_index(lanes, block, order="F"), drawn[:, 3:].repeat(WARP, axis=0)])
+    warps = count(threads)[Count.OPERATIONS].reshape(_WARPS, WARP) + 1
+    return float(np.mean(warps.max(axis=1) / warps.mean(axis=1)))

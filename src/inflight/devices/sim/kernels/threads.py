@@ -58,6 +58,7 @@ class _Barrier(NamedTuple):
 class ThreadCode(Function):
     """A kernel's code for a real run. Subclasses count its work, or log its accesses."""
 
+    loops: tuple[bool, ...] = ()  # around what is being written: whether the GPU's compiler unrolls each
     skips_rounds = False
 
     def __init__(self, site: Site, has_barriers: bool) -> None:
@@ -343,7 +344,7 @@ class ThreadCode(Function):
 
     # Costs, which only an estimate looks at
 
-    def charge(self, operations: int, result: Scalar) -> Scalar:
+    def charge(self, operations: int, result: Scalar, are_dependent: bool = True) -> Scalar:
         """Count the operations that gave `result`, and pass it on."""
         return result
 
@@ -353,6 +354,15 @@ class ThreadCode(Function):
     def stride(self, done: Scalar, length: Scalar, patience: int, has_hidden_counter: bool = False) -> Scalar:
         """How many of a loop's rounds this one stands for. The first `2 * patience` are never skipped."""
         return self.constant(1)
+
+    @contextmanager
+    def looping(self, is_unrolled: bool) -> Iterator[None]:
+        """Brackets a loop of the kernel's source."""
+        outer, self.loops = self.loops, (*self.loops, is_unrolled)
+        try:
+            yield
+        finally:
+            self.loops = outer
 
     def repeated(self, times: Scalar) -> AbstractContextManager[None]:
         """What is written inside counts this many times."""

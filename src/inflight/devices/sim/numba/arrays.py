@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from inflight.devices.sim import library_kernels
+from inflight.devices.sim import library_kernels, numpy_time
 from inflight.devices.sim.driver import copies
 from inflight.devices.sim.driver.arrays import DeviceArray, is_basic, layout, sliced, view_at
 from inflight.devices.sim.driver.core import driver
@@ -69,7 +69,7 @@ class DeviceNDArray(DeviceArray):
     def _part(self, key: Any) -> DeviceNDArray:
         if not is_basic(key):
             refuse("Indexing a Numba device array by an array")
-        driver().host.owe_us(driver().profile.numba_view_us)
+        driver().host.owe_us(driver().profile.numba_view_us * (0.75 + 0.25 * self.ndim))
         return DeviceNDArray(sliced(self._view, key), self._owner, self.stream)
 
     def reshape(self, *newshape: Any, **kws: Any) -> DeviceNDArray:
@@ -90,17 +90,18 @@ class DeviceNDArray(DeviceArray):
             raise TypeError(
                 f"copy_to_device needs a NumPy array or a Numba device array, not {type(ary).__name__}"
             )
-        driver().host.owe_us(driver().profile.numba_upload_us)
+        driver().host.owe_us(driver().profile.numba_upload_us * (0.9 + 0.1 * self.ndim))
         self._copy(self._view, source, stream)
 
     def copy_to_host(self, ary: Any = None, stream: Any = 0) -> np.ndarray:
         if not self._view.flags.forc:
             refuse("copy_to_host of a device array that is not contiguous")
         host = np.empty_like(self._view) if ary is None else ary
-        driver().host.owe_us(
-            driver().profile.numba_download_us + (ary is None) * first_touch_us(driver().profile, host.nbytes)
-        )
+        driver().host.owe_us(driver().profile.numba_download_us)
+        driver().host.owe_copy_us((ary is None) * first_touch_us(driver().profile, host.nbytes), 0)
         self._copy(plain(host), self._view, stream)
+        if ary is None:
+            numpy_time.charge_if_stored(host)
         return host
 
     def _copy(self, target: np.ndarray, source: np.ndarray, stream: Any) -> None:

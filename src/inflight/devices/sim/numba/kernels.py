@@ -133,6 +133,7 @@ class CUDADispatcher(StandIn):
                 ),
                 run.perform,
                 cost_us=profile.numba_launch_us + further * profile.numba_array_us,
+                kind_of_call="Numba kernel",
                 accesses=accesses,
                 load=lambda: cuda.loader.load_function(self._modules[kernel], self.py_func.__name__),
                 polls=kernel.sleeps,

@@ -16,6 +16,7 @@ from inflight.devices.sim.numba.arrays import device_array
 from inflight.devices.sim.numba.kernels import CUDADispatcher
 
 device_function: Any = CUDADispatcher
+_STEPS = 2.0**53  # between 0 and 1
 _JUMP = np.array([0xBEAC0467EBA5FACB, 0xD86B048B86AA9922], uint64)  # the polynomial for 2**64 steps
 
 
@@ -28,9 +29,12 @@ def xoroshiro128p_next(states: Any, index: Any) -> Any:
     return first + second
 
 
+xoroshiro128p_next.py_func.operations = 30  # on a GPU the state stays in registers
+
+
 @device_function
 def xoroshiro128p_uniform_float64(states: Any, index: Any) -> Any:
-    return float64(xoroshiro128p_next(states, index) >> uint64(11)) / 2.0**53
+    return float64(xoroshiro128p_next(states, index) >> uint64(11)) / _STEPS
 
 
 @device_function

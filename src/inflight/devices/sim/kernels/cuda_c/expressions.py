@@ -65,6 +65,7 @@ Meaning = Place | Array | Pointer | ModuleData | Declaration  # the last is a de
 class CExpressions:
     def __init__(self, code: ThreadCode, names: ChainMap[str, Meaning]) -> None:
         self.code, self.names, self._origin = code, names, code.site
+        self._is_stepped = False
 
     @contextmanager
     def at(self, node: Node) -> Iterator[None]:
@@ -105,7 +106,9 @@ class CExpressions:
                 )
                 return self._choose(node.left, *(sides if node.op == "&&" else sides[::-1]))
             case "BinaryOp":
-                return operations.binary(code, node.op, self.value(node.left), self.value(node.right))
+                return operations.binary(
+                    code, node.op, self.value(node.left), self.value(node.right), self._is_stepped
+                )
             case "TernaryOp":
                 return self._choose(
                     node.cond, lambda: self.value(node.iftrue), lambda: self.value(node.iffalse)
@@ -231,7 +234,8 @@ class CExpressions:
         )
 
     def _offset(self, node: Node) -> Scalar:
-        offset = self.value(node)
+        outer, self._is_stepped = self._is_stepped, bool(self.code.loops)
+        offset, self._is_stepped = self.value(node), outer
         if offset.dtype.kind == "f":
             raise self.code.site.error(f"an index must be an integer, and `{text_of(node)}` is not")
         return offset.to(LONG)

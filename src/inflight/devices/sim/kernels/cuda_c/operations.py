@@ -40,7 +40,8 @@ def unary(code: ThreadCode, symbol: str, x: Scalar) -> Scalar:
     return code.charge(1, x if symbol == "+" else -x if symbol == "-" else ~x)
 
 
-def binary(code: ThreadCode, symbol: str, a: Scalar, b: Scalar) -> Scalar:
+def binary(code: ThreadCode, symbol: str, a: Scalar, b: Scalar, is_stepped: bool = False) -> Scalar:
+    """`is_stepped`: it is part of an index in a loop, which the compiler turns into a moving pointer."""
     dtype = common(a.dtype, b.dtype)
     if dtype.kind == "f" and symbol not in ("+", "-", "*", "/", *COMPARISONS):
         raise code.site.error(f"`{symbol}` needs integers")
@@ -51,7 +52,8 @@ def binary(code: ThreadCode, symbol: str, a: Scalar, b: Scalar) -> Scalar:
     a, b = a.to(dtype), b.to(dtype)
     if dtype.kind == "f" or symbol not in ("/", "%"):
         is_fused = symbol in "+-" and any(getattr(one.llvm, "opname", "") == "fmul" for one in (a, b))
-        return code.charge(DIVISION if symbol == "/" else int(not is_fused), a.apply(symbol, b))
+        is_free = is_fused or (is_stepped and symbol in "+-*")
+        return code.charge(DIVISION if symbol == "/" else int(not is_free), a.apply(symbol, b))
     if not b.literal:
         code.require(b.to(BOOL), "divided by zero. A GPU would go on with a meaningless integer")
     return code.charge(1 if b.literal else DIVISION, maths.divided(a, b)[symbol == "%"])

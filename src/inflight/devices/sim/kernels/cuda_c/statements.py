@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -170,7 +170,7 @@ class _Statements(CExpressions):
                 self._scoped(node.iffalse)
                 code.jump(after, after)
             case "For" | "While" | "DoWhile":
-                with self._scope():
+                with self._scope(), code.looping(_is_unrolled(node)):
                     self._loop(node)
             case "Break" | "Continue":
                 if self._jumps is None:
@@ -236,14 +236,27 @@ class _Statements(CExpressions):
         code, outer, tests_first = self.code, self._jumps, kind_of(node) != "DoWhile"
         if getattr(node, "init", None):
             self.statement(node.init)
+        counter = partial(code.repeated, code.constant(int(not code.loops[-1])))  # free if unrolled
         with code.forever() as after:
             if node.cond and tests_first:
-                code.jump_if(~self.value(node.cond).to(BOOL), after)
+                with counter():
+                    code.jump_if(~self.value(node.cond).to(BOOL), after)
             code.tick()
             self._jumps = {"Break": after, "Continue": (advance := code.new_block())}
             self._scoped(node.stmt)
             self._jumps = outer
             code.jump(advance, advance)
-            self._scoped(getattr(node, "next", None))
+            with counter():
+                self._scoped(getattr(node, "next", None))
             if not tests_first:
                 code.jump_if(~self.value(node.cond).to(BOOL), after)
+
+
+def _is_unrolled(loop: Node) -> bool:
+    """Whether it is like `for (int k = -2; k <= 2; ++k)`, with small numbers for both bounds."""
+    if kind_of(loop) != "For" or kind_of(loop.init) != "DeclList" or kind_of(loop.cond) != "BinaryOp":
+        return False
+    bounds = loop.init.decls[0].init, loop.cond.right
+    return kind_of(loop.cond.left) == "ID" and all(
+        re.fullmatch(r"([-+*() ]*\d\d?\b)+\)*", text_of(bound)) for bound in bounds
+    )

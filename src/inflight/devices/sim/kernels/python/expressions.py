@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -40,15 +41,23 @@ _FOLDED: dict[type, Callable[[int, int], int]] = {
 }
 
 
-def _cost(op: ast.operator, operand: ast.expr) -> int:
-    """An operator's cost. Division or a power is cheap with a literal, which the compiler optimizes."""
+def _cost(op: ast.operator, operand: Value) -> int:
+    """An operator's cost. The compiler makes some cheaper with a literal."""
     slow: dict[type, int] = {
         ast.Div: DIVISION,
         ast.FloorDiv: LONG_DIVISION,
         ast.Mod: LONG_DIVISION,
         ast.Pow: POWER,
     }
-    return 1 if isinstance(operand, ast.Constant) else slow.get(type(op), 1)
+    number = operand.literal if isinstance(operand, Scalar) else None
+    match op, number:
+        case ast.Div(), int() | float() if abs(math.frexp(number)[0]) == 0.5:
+            return 1  # only a power of two has an exact reciprocal
+        case ast.FloorDiv() | ast.Mod(), int():
+            return LONG_DIVISION // 8
+        case ast.Pow(), int() | float() if float(number).is_integer():
+            return 1
+    return slow.get(type(op), 1)
 
 
 class UnassignedError(KernelError):
@@ -177,14 +186,12 @@ class PythonExpressions(ABC):
                 return self.from_outside(_FOLDED[type(op)](a, b), node), 0
             case ast.BinOp(left, op, right):
                 (x, in_left), (y, in_right) = self._formula(left), self._formula(right)
-                return operators.binary(self.code, SYMBOLS[type(op)], x, y), in_left + in_right + _cost(
-                    op, right
-                )
+                return operators.binary(self.code, SYMBOLS[type(op)], x, y), in_left + in_right + _cost(op, y)
         return self.value(node), 0
 
     def updated(self, old: Value, node: ast.AugAssign) -> Value:
-        new = operators.binary(self.code, SYMBOLS[type(node.op)], old, self.value(node.value))
-        return self.code.charge(_cost(node.op, node.value), new) if isinstance(new, Scalar) else new
+        new = operators.binary(self.code, SYMBOLS[type(node.op)], old, operand := self.value(node.value))
+        return self.code.charge(_cost(node.op, operand), new) if isinstance(new, Scalar) else new
 
     def _negated(self, test: Scalar) -> Scalar:
         return ~test if test.literal is None else test.like(not test.literal)

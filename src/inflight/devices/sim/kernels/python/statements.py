@@ -71,7 +71,13 @@ class _Body(PythonExpressions):
             self.code.site.refuse(f"the recursive call of `{function.__name__}`")
         if source.tree.args.kwarg:
             source.site.refuse(f"**{source.tree.args.kwarg.arg} in a device function")
-        return _Body(self.code, source, arguments, self._program, {**self._calls, source: node}).result()
+        body = _Body(self.code, source, arguments, self._program, {**self._calls, source: node})
+        if (operations := getattr(function, "operations", None)) is None:  # a price of its own
+            return body.result()
+        with self.code.repeated(self.code.constant(0)):
+            result = body.result()
+        self.code.charge(operations, self.code.constant(0), are_dependent=False)
+        return result
 
     def _block(self, statements: list[ast.stmt]) -> bool:
         for node in statements:
@@ -111,7 +117,8 @@ class _Body(PythonExpressions):
             case ast.For():
                 return self._for(node)
             case ast.While():
-                return self._while(node)
+                with code.looping(is_unrolled=False):
+                    return self._while(node)
             case ast.Break() | ast.Continue():
                 self._jumps[-1][type(node)].arrive(self.variables)
                 return False
@@ -170,7 +177,8 @@ class _Body(PythonExpressions):
 
         if items.length.literal == 0:  # an empty tuple has no type of item
             return self._block(node.orelse)
-        return self._loop(node, lambda done: done < items.length, begin)
+        with code.looping(is_unrolled=not items.has_hidden_counter):
+            return self._loop(node, lambda done: done < items.length, begin)
 
     def _while(self, node: ast.While) -> bool:
         code, counting = self.code, self.code.skips_rounds and loops.counting(node)
