@@ -108,7 +108,7 @@ class Host:
         """Charge the CPU's time for going through memory."""
         self._owe(us / 1e3)
         if nbytes >= _EVICTING_BYTES:
-            self._kinds.clear()
+            del self._kinds[1:]
 
     def _owe(self, ms: float) -> None:
         if self.may_call:
