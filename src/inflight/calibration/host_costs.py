@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from operator import iadd, imul
+from operator import add, iadd, imul, matmul
 from typing import Any
 
 import cupy as cp
@@ -61,7 +61,7 @@ def cupy_calls(suite: CalibrationSuite) -> Constants:
     other, pinned = cp.zeros_like(square), cupyx.zeros_pinned(x.size, x.dtype)
     return at_least(
         {
-            "cupy_launch_us": (in_place_us + negative_us) / 2,
+            "cupy_launch_us": in_place_us,
             "cupy_reshape_us": (each(lambda: cp.negative(square, out=other)) - negative_us) / 2,
             "cupy_wrapper_us": each(partial(cp.copyto, x, y)) - copy_us,
             "cupy_asarray_us": each(partial(cp.asarray, pinned)) - pool_us - copy_us,
@@ -101,8 +101,8 @@ def numba_calls(suite: CalibrationSuite) -> Constants:
 def mixing(suite: CalibrationSuite) -> Constants:
     """What four kinds of call take in turn beyond their time in loops of their own, for each other kind."""
     x, each = suite.small, partial(suite.watch.host_us, batch=BATCH)
-    pinned = cupyx.zeros_pinned(x.size, x.dtype)
-    calls = partial(x.set, pinned), partial(imul, x, 0.5), x.sum, partial(x.get, out=pinned, blocking=False)
+    pinned, square = cupyx.zeros_pinned(x.size, x.dtype), cp.zeros((64, 64), np.float32)
+    calls = partial(x.set, pinned), partial(add, x, x), x.sum, partial(matmul, square, square)
     slowdown = each(lambda: [call() for call in calls]) / max(sum(map(each, calls)), LEAST)
     return at_least({"mixed_call_share": (slowdown - 1) / (len(calls) - 1)})
 

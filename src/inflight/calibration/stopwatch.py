@@ -17,7 +17,7 @@ _SHORTEST_GATE_MS, _LONGEST_GATE_MS = 0.3, 50.0
 class Stopwatch:
     """The work goes to `stream`, which is idle at the start of every run."""
 
-    def __init__(self, runs: int = 3, passes: int = 11) -> None:
+    def __init__(self, runs: int = 3, passes: int = 15) -> None:
         self.stream = cp.cuda.Stream(non_blocking=True)
         self.start, self._stop = cp.cuda.Event(), cp.cuda.Event()
         self._clock = current.backend().clock  # inflight.clock() costs as much as the cheapest calls

@@ -46,16 +46,18 @@ def rough_cost(is_product: bool, sizes: Sequence[int]) -> Cost:
 
 def product_cost(count: int, rows: int, depth: int, columns: int, dtype: np.dtype) -> Cost:
     """Two matrices are multiplied in whole tiles, whose first sums hide behind nothing."""
-    profile = driver().profile
+    profile, is_split = driver().profile, False
     more_us = kernels_us(2 * (rows * depth * columns >= 1 << 20))  # a long product with a vector is split
     if min(rows, columns) > 1:
         rows, columns = (math.ceil(size / _TILE) * _TILE for size in (rows, columns))
+        # With few results, it cuts long sums into parts, and launches a second kernel to add those.
+        is_split = depth >= _DEEPEST // 2 and count * rows * columns <= profile.multiprocessors * 4 * _TILE**2
         more_us = kernels_us(1) + filling_us(depth, profile.operation_latency_ns)
     # Tensor cores take float16, and float64 too on a card that is quick at it.
     double = profile.double_operations if profile.double_operations > 4 else 0.85
     weight = {"e": 1 / 12, "d": double, "F": 4, "D": 4 * double}.get(dtype.char, 1)
     work = Work(count * rows * depth * columns * weight / profile.cublas_efficiency, 1, 0)
-    return Cost(profile.cublas_call_us, work, more_us=more_us)
+    return Cost(profile.cublas_call_us + is_split * 0.7 * profile.cupy_launch_us, work, more_us=more_us)
 
 
 def filling_us(depth: int, operation_latency_ns: float) -> float:

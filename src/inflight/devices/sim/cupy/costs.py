@@ -66,7 +66,9 @@ def elementwise(name: str, arrays: Sequence[np.ndarray], scalars: int = 0) -> Co
     profile, result = driver().profile, arrays[-1]
     launches, passes = _listed(name, (1, 1))
     views = len(arrays) if result.ndim > 1 else sum(array.shape != result.shape for array in arrays)
-    call_us = launches_us(launches) + scalars * profile.cupy_scalar_us + views * profile.cupy_reshape_us
+    call_us = (
+        launches_us(launches) + scalars * profile.cupy_scalar_us * 2 / 3 + views * profile.cupy_reshape_us
+    )
     if all(array.flags.c_contiguous for array in arrays) or all(array.flags.f_contiguous for array in arrays):
         patterns: tuple[Pattern, ...] = ()
     else:

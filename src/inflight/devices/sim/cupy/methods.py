@@ -15,6 +15,7 @@ from inflight.devices.sim.cupy import by_rule, costs, general, indexing, kernels
 from inflight.devices.sim.cupy.array import ndarray, view_of
 from inflight.devices.sim.cupy.compute import compute, elementwise, reduction
 from inflight.devices.sim.driver.arrays import is_basic, layout, sliced
+from inflight.devices.sim.driver.core import driver
 from inflight.devices.sim.subset import only_defaults
 from inflight.effects.library_calls import effects_of
 
@@ -25,7 +26,12 @@ def _fetching(convert: Callable[..., Any]) -> Any:
 
 
 def _operator(name: str) -> Any:
-    return lambda *operands: ufuncs.named(name)(*operands)
+    def apply(*operands: Any) -> Any:
+        if not isinstance(operands[-1], ndarray):  # CuPy asks first whether a scalar would rather do it
+            driver().host.owe_us(driver().profile.cupy_scalar_us)
+        return ufuncs.named(name)(*operands)
+
+    return apply
 
 
 def _arithmetic(name: str) -> tuple[Any, Any, Any]:

@@ -33,8 +33,8 @@ class ExecutableGraph:
         with cuda.call() as start:
             cost_us = cuda.profile.graph_launch_us + len(self._nodes) * cuda.profile.graph_node_us
             cuda.host.spend_on_call(Kind.REPLAY, cost_us)
-            if not queue.unfinished():  # a replay begins among the kernels
-                queue.latest_engine = None
+            if self._nodes and not queue.unfinished():  # in an idle stream, the first node changes no engine
+                queue.switches_engine(self._nodes[0].fields.get("transfer"))
             captured_at = self._captured_at.get(cuda.host.log, 0) if cuda.host.log else 0
             replay = cuda.host.note(Kind.REPLAY, "graph launch", start, captured_at=captured_at)
             events: defaultdict[CudaEvent, CudaEvent] = defaultdict(CudaEvent)
