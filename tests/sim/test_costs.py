@@ -1,5 +1,7 @@
 """Prices that follow a call's shape. The H100's times set the rules, so they predict nothing."""
 
+from dataclasses import replace
+
 import cupy as cp
 import cupyx
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from numba import cuda
 from support.tracing import independent_streams, kernels, traced
 
+from inflight.devices.sim.driver.core import driver
 from inflight.devices.sim.engine.simulation import Engine
 from inflight.session import current
 
@@ -90,6 +93,40 @@ def test_a_download_into_a_large_new_array_pays_for_its_pages():
     x, out = cp.empty(32 * MI, np.uint8), np.empty(32 * MI, np.uint8)
     faults_us = host_us(x.get) - host_us(lambda: x.get(out=out))
     assert faults_us == pytest.approx(x.nbytes / current.backend().profile.page_fault_gbs / 1e3)
+
+
+def test_a_download_that_is_stored_in_an_array_is_copied_again_and_one_in_a_list_is_not():
+    x, rows, parts = cp.empty(MI, np.uint8), np.zeros((2, MI), np.uint8), [None]
+
+    def store(container):
+        container[0] = x.get()
+
+    alone_us, copy_us = host_us(x.get), MI / current.backend().profile.host_copy_gbs / 1e3
+    taken = [host_us(lambda: store(rows)), host_us(lambda: store(parts))]
+    assert taken == pytest.approx([alone_us + copy_us, alone_us], rel=0.01)
+
+
+def test_calls_are_slower_among_other_kinds_and_after_a_large_copy(monkeypatch):
+    profile, x, pinned = current.backend().profile, cp.zeros(64), cupyx.zeros_pinned(MI, np.uint8)
+    monkeypatch.setattr(driver().engine, "profile", replace(profile, mixed_call_share=0.1))
+    calls = [lambda: x + x, x.sum, x.max]
+
+    def warm_us(work):
+        return [host_us(work) for _ in range(3)][-1]
+
+    apart_us = list(map(warm_us, calls))
+    assert warm_us(lambda: [call() for call in calls]) == pytest.approx(1.2 * sum(apart_us))
+    pinned.fill(1)
+    assert host_us(x.sum) == pytest.approx(3 * apart_us[1])
+
+
+def test_a_view_that_is_assigned_to_itself_is_not_copied():
+    x = cp.zeros(64)
+
+    def update():
+        x[1:] += 1
+
+    assert len(lengths_us(update)) == 1
 
 
 def test_a_kernel_has_the_gpu_back_when_another_ends():

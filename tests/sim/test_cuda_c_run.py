@@ -188,6 +188,14 @@ def test_an_estimate_follows_a_loop_that_waits_for_its_own_stores():
     assert not x.any()
 
 
+def test_a_loops_indices_are_free_and_so_is_the_counter_of_a_short_constant_one():
+    def operations(limit):
+        body = f"float s = 0; for (int k = 0; k < {limit}; ++k) s += x[2 * k + i];"
+        return bound("float* x, int n", body, np.zeros(16, np.float32), 8).estimate().operations
+
+    assert (operations("8"), operations("n")) == (2 + 8, 2 + 8 + 9 + 8)
+
+
 def test_three_dimensions():
     source = """extern "C" __global__ void k(int* x) {
         int block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;

@@ -119,6 +119,12 @@ def test_the_t4_says_where_its_figures_are_from_and_claims_no_measurement():
     assert "measured" not in tomllib.loads(locate("t4").read_text("utf-8"))
 
 
+def test_an_older_files_time_for_mixed_calls_becomes_a_share(tmp_path):
+    path = tmp_path / "older.toml"
+    path.write_text(TOP + "cupy_launch_us = 10\nswitch_call_us = 4\n")
+    assert load_profile(path).mixed_call_share == pytest.approx(0.1)
+
+
 def test_one_speed_for_pageable_copies_serves_both_directions(tmp_path):
     path = tmp_path / "older.toml"
     path.write_text(TOP + "pageable_gbs = 5\n")

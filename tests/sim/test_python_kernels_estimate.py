@@ -226,6 +226,28 @@ def test_loads_wait_together_until_a_store():
     assert [compiled(kernel).estimate(*launch).waits for kernel in (summing, copying)] == [100, 400]
 
 
+def test_a_load_leaves_its_loop_unless_a_store_may_change_it():
+    def summing(x, n, repeats):
+        for k in range(repeats):
+            for j in range(2):
+                n += int(x[j] * x[k + 2])
+
+    def storing(x, n, repeats):
+        for k in range(repeats):
+            x[k + 2] = x[0]
+
+    assert [estimate(kernel, (1,), (1,), 0, 400).accesses for kernel in (summing, storing)] == [802, 800]
+
+
+@pytest.mark.parametrize(("run", "slowdown"), [(1, 2), (32, 1)])
+def test_a_warp_takes_as_long_as_its_slowest_thread(run, slowdown):
+    def kernel(x, n, repeats):
+        x[0] = on_device(x[0], 0.5, 1.0, 1 + repeats * (cuda.threadIdx.x // n & 1))
+
+    work = estimate(kernel, (512,), (64,), run, 1000)
+    assert work.operations == approx(slowdown * 512 * 32 * 2000, rel=0.2)
+
+
 def strided(x, n, repeats):
     n = int(x[cuda.grid(1) * repeats % n])
 

@@ -13,7 +13,7 @@ from inflight.devices.sim.kernels.monitor import Dim3
 
 # Multiples of an irrational number spread evenly, and fall into step with no pattern of indices.
 _JITTER = np.sqrt([2.0, 3.0, 7.0, 13.0])
-_WARPS, _FEWEST_DIVERGING = 8, 4096  # so many warps are run whole, in a grid of at least so many threads
+_WARPS, _FEWEST_DIVERGING = 24, 16384  # so many warps are run whole, in a grid of at least so many threads
 
 
 class Count(IntEnum):

@@ -20,6 +20,8 @@ from inflight.devices.sim.kernels.python.variables import Join, Slot, TypeConfli
 from inflight.devices.sim.kernels.threads import ThreadCode
 from inflight.devices.sim.kernels.values import LONG, Scalar
 
+_WHILE_OPERATIONS = 4  # a round's branches, as such a loop is not unrolled
+
 
 @dataclass
 class KernelDraft:
@@ -222,6 +224,7 @@ class _Body(PythonExpressions):
             stride = begin(done)
             self._jumps.append(ends)
             with code.repeated(stride):
+                code.charge(_WHILE_OPERATIONS * isinstance(node, ast.While), done)
                 if self._block(node.body):
                     ends[ast.Continue].arrive(self.variables)
             self._jumps.pop()
