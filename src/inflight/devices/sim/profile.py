@@ -19,7 +19,7 @@ _SHIPPED = Path(__file__).with_name("profiles")
 _SECTIONS = ("measured", "published", "assumed")
 _LARGEST, _SMALLEST = 1e12, 1e-6  # beyond these, the virtual clock overflows or stops advancing
 # What one block of an ordinary kernel needs, or nothing could be launched.
-_LEAST = {"threads_per_multiprocessor": 1024, "context_mib": 0, "cache_bytes": 0}
+_LEAST = {"threads_per_multiprocessor": 1024, "context_mib": 0, "cache_bytes": 0, "mixed_call_share": 0}
 # Earlier files give `mixed_call_share` as a time, for calls that take as long as four launches.
 _OLDER_MIXING = "switch_call_us"
 
