@@ -106,14 +106,12 @@ def divergence(
     chosen: Sample, counts: np.ndarray, block: Dim3, count: Callable[[np.ndarray], np.ndarray]
 ) -> float:
     """How many times more work the GPU does, as a warp stays in a loop until its last thread leaves."""
-    work = np.cumsum(chosen.weights * counts[Count.OPERATIONS])
-    ticks = counts[Count.TICKS]
-    if (
-        chosen.weights.sum() < _FEWEST_DIVERGING
-        or not work[-1]
-        or ticks.max() - ticks[ticks > 0].min(initial=ticks.max()) < 2
-    ):
+    ticks, weights = counts[Count.TICKS], chosen.weights
+    if (longest := ticks.max()) < 4 or weights.sum() < _FEWEST_DIVERGING:
         return 1.0
+    if weights @ ticks > 0.8 * longest * (weights @ (ticks > 0)):  # the loops are about equally long
+        return 1.0
+    work = np.cumsum(weights * counts[Count.OPERATIONS])
     # Warps are drawn in proportion to their work, so that the mean of their ratios is the whole grid's.
     drawn = chosen.threads[np.searchsorted(work, work[-1] * (np.arange(_WARPS) + 0.5) / _WARPS)]
     firsts = np.ravel_multi_index(tuple(drawn[:, :3].T), block, order="F") // WARP * WARP
