@@ -107,7 +107,9 @@ def test_every_constant_of_another_profile_is_recovered(tmp_path):
     assert json.loads(result.stdout.splitlines()[-1]) == pytest.approx(UNLIKE_THE_H100, rel=0.01)
     default = load_profile(None)
     assert [
-        name for name, value in UNLIKE_THE_H100.items() if 0.8 < value / getattr(default, name) < 1.2
+        name
+        for name, value in UNLIKE_THE_H100.items()
+        if value == pytest.approx(getattr(default, name), rel=0.2)
     ] == []
 
 

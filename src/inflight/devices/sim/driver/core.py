@@ -120,7 +120,8 @@ class Driver:
             before += self.host.reversal.before_work(self.host.log.journal.ops[op].stable_id, done)
         # A graph's branches need no signal from one stream's hardware to another's.
         signal_us = self.profile.work_gap_us / 2 if "replay" in fields else self.profile.event_latency_us
-        self.engine.schedule(done, before, work(span) if work else None, gap_us, signal, signal_us)
+        steps = work(span) if work else None
+        self.engine.schedule(done, before, steps, gap_us=gap_us, signal=signal, signal_us=signal_us)
         return done, op
 
     def create_event(self, timing: bool = True) -> CudaEvent:

@@ -84,6 +84,7 @@ class Engine:
         done: simpy.Event,
         after: list[simpy.Event],
         steps: Steps | None,
+        *,
         gap_us: float,
         signal: simpy.Event | None,
         signal_us: float,
