@@ -142,10 +142,14 @@ def test_an_exception_shows_in_place_and_clears_again(page, server):
     playwright.expect(output).to_contain_text("ValueError: cannot do <1>")
     playwright.expect(picture).to_have_count(0)  # the old one would not match the slider
 
+    page.set_viewport_size({"width": 1000, "height": 1000})  # the next picture starts at the last one's width
     handle.press("ArrowRight")
     playwright.expect(output).to_contain_text("ran with 2.")
     playwright.expect(output).not_to_contain_text("ValueError")
     playwright.expect(picture).to_be_visible()
+    fits = "stage => stage.querySelector('canvas').clientWidth === stage.clientWidth"
+    page.wait_for_function(fits, arg=output.locator(".inflight-stage").element_handle())
+    page.set_viewport_size({"width": 1280, "height": 1000})
 
 
 def test_the_residency_slider_moves_the_cursor_from_end_to_start(page, server):

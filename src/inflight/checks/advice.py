@@ -76,7 +76,7 @@ def race_remedy(facts: Facts, race: Race, exercise: Exercise) -> tuple[Remedy, s
 
 def why_in_turn(facts: Facts, first: Op, second: Op) -> tuple[str, tuple[Op, ...]]:
     """What orders the two, and the operation to blame for it, if there is one."""
-    order, trace = facts.order_with_stalls, facts.trace
+    order, trace = facts.index.stalled_order, facts.trace
     if first.parent is not None or second.parent is not None:
         return "A callback takes its turn in its stream, and holds back the work behind it.", ()
     if first.stream is None:

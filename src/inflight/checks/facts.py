@@ -120,12 +120,8 @@ class Facts:
     def order(self) -> Order:
         return self.index.order
 
-    @property
-    def order_with_stalls(self) -> Order:
-        return self.index.stalled_order
-
     def may_overlap(self, *ops: Op) -> bool:
-        return all(self.order_with_stalls.concurrent(*pair) for pair in combinations(ops, 2))
+        return all(self.index.stalled_order.concurrent(*pair) for pair in combinations(ops, 2))
 
     @cached_property
     def host_waits(self) -> list[Op]:

@@ -164,7 +164,7 @@ class Trial(Facts):
 
     def expect_not_waited_for(self, work: Op, described: str, why: str) -> None:
         for wait in self.host_waits:
-            if work.id < wait.id and self.order_with_stalls.before(work, wait):
+            if work.id < wait.id and self.index.stalled_order.before(work, wait):
                 message = f"The values are right, but {place(wait)} also waits for {described}. {why}"
                 self.fail("waits", message, wait)
 

@@ -11,15 +11,7 @@ from itertools import pairwise
 from inflight.analysis.edges import Reason, edges
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call
 from inflight.analysis.index import NEARBY, TraceIndex
-from inflight.trace.model import (
-    QUEUED,
-    WORK,
-    FindingKind,
-    Kind,
-    Op,
-    StreamKind,
-    Trace,
-)
+from inflight.trace.model import QUEUED, WORK, FindingKind, Kind, Op, StreamKind, Trace
 
 _WORTH_TELLING_MS = 0.5
 _TRIES_PER_LINE = 8

@@ -8,14 +8,7 @@ from functools import partial
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call
 from inflight.analysis.findings.timing import between, measurements
 from inflight.analysis.index import NEARBY, TraceIndex
-from inflight.trace.model import (
-    WORK,
-    FindingKind,
-    Kind,
-    Op,
-    Source,
-    StageKind,
-)
+from inflight.trace.model import WORK, FindingKind, Kind, Op, Source, StageKind
 
 _STALL_MS = 1.0
 

@@ -10,11 +10,7 @@ from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call
 from inflight.analysis.findings.launch_bound import SHORT_MS
 from inflight.analysis.index import TraceIndex
 from inflight.analysis.overlap import DOWNLOADS, PEER_COPIES, UPLOADS, engine_of
-from inflight.trace.model import (
-    FindingKind,
-    Kind,
-    Op,
-)
+from inflight.trace.model import FindingKind, Kind, Op
 
 _DELAYED_MS = 0.25
 _LARGE_GRID = 16  # blocks. Fewer fill no GPU, so such a delay has another cause

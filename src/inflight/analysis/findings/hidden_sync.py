@@ -9,14 +9,7 @@ from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call,
 from inflight.analysis.index import NEARBY, TraceIndex, brings_back
 from inflight.analysis.order import completes_in_call
 from inflight.analysis.waits import WaitReason
-from inflight.trace.model import (
-    WORK,
-    Direction,
-    FindingKind,
-    Kind,
-    Op,
-    Spelling,
-)
+from inflight.trace.model import WORK, Direction, FindingKind, Kind, Op, Spelling
 
 _MANY_STEPS = 10
 _WAITS: dict[Spelling | None, tuple[Cause, Fix]] = {

@@ -7,12 +7,7 @@ from collections.abc import Iterator
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix, call_path
 from inflight.analysis.index import TraceIndex
 from inflight.analysis.order import Order
-from inflight.trace.model import (
-    FindingKind,
-    Kind,
-    Op,
-    Trace,
-)
+from inflight.trace.model import FindingKind, Kind, Op, Trace
 
 _MOST_NAMED = 6
 

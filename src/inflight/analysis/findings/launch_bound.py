@@ -8,12 +8,7 @@ from statistics import median
 
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix
 from inflight.analysis.index import TraceIndex
-from inflight.trace.model import (
-    WORK,
-    FindingKind,
-    Kind,
-    Op,
-)
+from inflight.trace.model import WORK, FindingKind, Kind, Op
 
 SHORT_MS = 0.008  # less than a launch costs from Python, even untraced
 _AT_ONCE_MS = 0.05

@@ -16,14 +16,7 @@ from inflight.analysis.findings.base import Cause, Diagnosis, Fix
 from inflight.analysis.index import NEARBY, TraceIndex, brings_back
 from inflight.analysis.order import EVERY_GPU, completes_in_call
 from inflight.analysis.overlap import KERNELS, OTHER, engine_of
-from inflight.trace.model import (
-    WORK,
-    FindingKind,
-    Kind,
-    Op,
-    Spelling,
-    Trace,
-)
+from inflight.trace.model import WORK, FindingKind, Kind, Op, Spelling, Trace
 
 _BUDGET = 300_000  # operations examined for all the proofs, and pairs for one. Past it, nothing is claimed.
 _EXAMPLES = 8

@@ -14,12 +14,7 @@ from inflight.analysis.findings.ping_pong import NOTICEABLE_MS
 from inflight.analysis.index import TraceIndex
 from inflight.analysis.managed import footprint, lies_in
 from inflight.analysis.page_traffic import Traffic, cells_under, lives
-from inflight.trace.model import (
-    FindingKind,
-    Kind,
-    Op,
-    Paging,
-)
+from inflight.trace.model import FindingKind, Kind, Op, Paging
 
 _MOST = 0.5  # the share of a kernel's time above which paging is reported
 _LOOK_BACK = 256  # operations searched for a prefetch that was meant to prevent the faults

@@ -6,14 +6,7 @@ from collections.abc import Iterator
 
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call_with_its_repeats
 from inflight.analysis.index import TraceIndex
-from inflight.trace.model import (
-    FindingKind,
-    Kind,
-    Op,
-    Spelling,
-    Trace,
-    Transfer,
-)
+from inflight.trace.model import FindingKind, Kind, Op, Spelling, Trace, Transfer
 
 _INLINE_BYTES = 1024  # a few parameters, which the driver queues without blocking
 

@@ -13,17 +13,7 @@ from inflight.analysis.findings.base import Cause, Diagnosis, Fix, call_path
 from inflight.analysis.index import TraceIndex
 from inflight.analysis.page_traffic import Traffic, lives
 from inflight.analysis.regions import share_bytes
-from inflight.trace.model import (
-    HOST,
-    Access,
-    FindingKind,
-    Kind,
-    Mode,
-    Op,
-    Paging,
-    Region,
-    Residency,
-)
+from inflight.trace.model import HOST, Access, FindingKind, Kind, Mode, Op, Paging, Region, Residency
 
 NOTICEABLE_MS = 0.5
 

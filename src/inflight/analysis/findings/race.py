@@ -13,16 +13,7 @@ from inflight.analysis.index import TraceIndex
 from inflight.analysis.managed import lies_in, managed_ranges
 from inflight.analysis.order import completes_in_call
 from inflight.analysis.races import Conflict
-from inflight.trace.model import (
-    PYTORCH,
-    WORK_AREA,
-    Access,
-    FindingKind,
-    Kind,
-    Mode,
-    Op,
-    Trace,
-)
+from inflight.trace.model import PYTORCH, WORK_AREA, Access, FindingKind, Kind, Mode, Op, Trace
 
 _LOOK_BACK = 2000  # operations searched for a wait that was meant to prevent the race
 

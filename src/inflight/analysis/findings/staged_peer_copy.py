@@ -6,10 +6,7 @@ from collections import Counter
 
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call
 from inflight.analysis.index import TraceIndex
-from inflight.trace.model import (
-    FindingKind,
-    Op,
-)
+from inflight.trace.model import FindingKind, Op
 
 _WORTH_TELLING_BYTES = 1 << 20  # the total for one source line
 

@@ -8,12 +8,7 @@ from functools import partial
 
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix, one_per_call
 from inflight.analysis.index import NEARBY, TraceIndex
-from inflight.trace.model import (
-    FindingKind,
-    Kind,
-    Op,
-    Spelling,
-)
+from inflight.trace.model import FindingKind, Kind, Op, Spelling
 
 
 class MisleadingTiming(Diagnosis, frozen=True):

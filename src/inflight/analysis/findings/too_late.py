@@ -8,13 +8,7 @@ from functools import partial
 
 from inflight.analysis.findings.base import Cause, Diagnosis, Fix
 from inflight.analysis.index import TraceIndex
-from inflight.trace.model import (
-    FindingKind,
-    Source,
-    Stage,
-    StageKind,
-    deadline_of,
-)
+from inflight.trace.model import FindingKind, Source, Stage, StageKind, deadline_of
 
 
 class TooLate(Diagnosis, frozen=True):

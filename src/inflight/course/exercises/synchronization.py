@@ -229,5 +229,5 @@ def call_me_back(trial: Trial, size: int) -> None:
     trial.expect_unchanged("x", x, values)
     # A thread of the answer's may wait, as long as the function does not wait for that thread.
     returned = next(op for op in trial.trace.ops if op.name == "the caller goes on")
-    if any(trial.order_with_stalls.before(wait, returned) for wait in trial.host_waits):
+    if any(trial.index.stalled_order.before(wait, returned) for wait in trial.host_waits):
         trial.expect_no_wait("Let the stream call `deliver` when the download is done.")

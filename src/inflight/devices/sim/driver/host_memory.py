@@ -35,7 +35,7 @@ class WrittenBytes:
 
     def add(self, accesses: Iterable[Access]) -> None:
         for low, high in (access.region.extent for access in accesses if access.mode is not Mode.READ):
-            if high - low >= _LARGE and self._ranges.get(low, 0) < high:
+            if high - low >= _LARGE and not any(a <= low and high <= b for a, b in self._ranges.items()):
                 touching = {a: b for a, b in self._ranges.items() if a <= high and low <= b}
                 ranges = {a: b for a, b in self._ranges.items() if a not in touching}
                 ranges[min([low, *touching])] = max([high, *touching.values()])
