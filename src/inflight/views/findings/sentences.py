@@ -39,7 +39,7 @@ TORCH_FIXES = {
 
 _BOTH = "{first.on}, {first.who} {first_verb} {array}. {second.on}, {second.who} {second_verb} the same"
 _PAGES = "{kernel.on}, {kernel.who} spends {ms:,.2f} ms ({share:.0%} of its time) waiting for managed pages."
-_UNORDERED = "Nothing orders them, so the result depends on timing, even if it was right this time.{threads}"
+_UNORDERED = "Nothing orders them, so the result depends on timing, whatever came out this time.{threads}"
 _NOT_NEEDED = "{earlier.who} ({earlier.line}), whose data it does not need."
 _HOLDS_BACK = "So {later.who} ({later.line}) waits for " + _NOT_NEEDED
 _WAITS = "{call.on}, the host waits for {call.stream}, as"
@@ -156,8 +156,8 @@ CAUSES = {
     "empties its pool when memory runs out.)",
     Cause.FULL_QUEUE: "{call.on}, about a thousand launches are already queued, so the next blocks until "
     "there is room. The GPU stays busy, but the host can do nothing else.",
-    Cause.SHORT_KERNELS: "{launches:,} launches give the GPU about {median_us:.1f} µs of work each, which is "
-    "less than a launch costs the host. The GPU finishes each and waits for the next.",
+    Cause.SHORT_KERNELS: "{launches:,} of the launches give the GPU about {median_us:.1f} µs of work each, "
+    "which is less than a launch costs the host. The GPU finishes each and waits for the next.",
     Cause.INDEPENDENT_CHUNKS: "{upload.on}, each of {chunks:,} uploads waits for the chunk before it, which "
     "ends with {earlier.who} ({earlier.line}). The chunks share no data, but they share a stream, so copies "
     "and kernels cannot overlap. They take {ms:,.2f} ms, and their slowest stage {bound_ms:,.2f} ms.",

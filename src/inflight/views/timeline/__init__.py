@@ -36,7 +36,7 @@ def compose(shown: Sequence[Shown], window: Window, *, explained: bool = False) 
             built[-1].panel.reasons = reasons.of(one.source, links)
     notes = [pages.HOW_TO_READ] if any(builder.panel.maps for builder in built) else []
     for builder in built:
-        whose = "" if len(built) == 1 else "Below: " if builder is built[-1] else "Above: "
+        whose = "" if len(built) == 1 else "Lower timeline: " if builder is built[-1] else "Upper timeline: "
         notes += (whose + note for note in builder.notes)
     return Scene([builder.panel for builder in built], window, notes)
 

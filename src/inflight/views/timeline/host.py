@@ -77,7 +77,7 @@ def _add_overhead(builder: Builder) -> None:
     if (share := added / (end - start)) > _NOTABLE_OVERHEAD:
         notable = spans
         builder.notes.append(
-            f"Tracing added {duration(added)} on the host ({share:.0%} of this picture). "
+            f"Tracing added {duration(added)} on the host ({share:.0%} of the axis). "
             "That time is not your code's."
         )
     words = builder.describer.number(Description("added by tracing", facts=("this time is not your code's",)))
