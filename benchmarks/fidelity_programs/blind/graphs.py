@@ -1,4 +1,6 @@
-"""Work that is captured once and replayed."""
+"""Work captured once and replayed."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
@@ -6,225 +8,237 @@ from typing import Any
 import cupy as cp
 import cupyx
 import numpy as np
-from numba import cuda
+from numba import cuda, float32
 
 from fidelity_programs import Program
-from fidelity_programs.supplies import blocks, on_gpu, on_host, pinned, streams, tiles
+from fidelity_programs.supplies import THREADS, blocks, on_gpu, on_host, pinned, streams, tiles
 
 
 def capture(stream: Any, work: Callable[[], None]) -> Any:
-    """Warm the work up, then capture it. It must not allocate."""
     cp.cuda.runtime.deviceSynchronize()
     with stream:
-        work()
-        cp.cuda.runtime.deviceSynchronize()
+        work()  # compile everything before the capture
+        stream.synchronize()
         stream.begin_capture()
         work()
         return stream.end_capture()
 
 
-YEE = r"""
-extern "C" __global__ void magnetic(const float* ez, float* hx, float* hy, int n) {
-    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+def upload(device: Any, host: Any, stream: Any) -> None:
+    kind = cp.cuda.runtime.memcpyHostToDevice
+    cp.cuda.runtime.memcpyAsync(device.data.ptr, host.ctypes.data, host.nbytes, kind, stream.ptr)
+
+
+def download(host: Any, device: Any, stream: Any) -> None:
+    kind = cp.cuda.runtime.memcpyDeviceToHost
+    cp.cuda.runtime.memcpyAsync(host.ctypes.data, device.data.ptr, host.nbytes, kind, stream.ptr)
+
+
+FDTD = r"""
+extern "C" __global__ void update_h(const float* ez, float* hx, float* hy, int n) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x;
+    int y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= n - 1 || y >= n - 1) return;
-    int i = y * n + x;
-    hx[i] -= 0.5f * (ez[i + n] - ez[i]);
-    hy[i] += 0.5f * (ez[i + 1] - ez[i]);
+    int p = y * n + x;
+    hx[p] -= 0.5f * (ez[p + n] - ez[p]);
+    hy[p] += 0.5f * (ez[p + 1] - ez[p]);
 }
-extern "C" __global__ void electric(float* ez, const float* hx, const float* hy, int n) {
-    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+
+extern "C" __global__ void update_e(float* ez, const float* hx, const float* hy, const float* eps, int n) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x;
+    int y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x < 1 || y < 1 || x >= n - 1 || y >= n - 1) return;
-    int i = y * n + x;
-    ez[i] += 0.5f * (hy[i] - hy[i - 1] - hx[i] + hx[i - n]);
+    int p = y * n + x;
+    ez[p] += 0.5f / eps[p] * (hy[p] - hy[p - 1] - hx[p] + hx[p - n]);
 }
 """
 
 
-def u_microwave_cavity() -> Program:
-    """FDTD in a 512 by 512 cavity: a graph of 20 steps, replayed eight times"""
-    n = 512
-    module = cp.RawModule(code=YEE)
-    magnetic, electric = module.get_function("magnetic"), module.get_function("electric")
-    ez, hx, hy = on_gpu(n, n), cp.zeros((n, n), cp.float32), cp.zeros((n, n), cp.float32)
+def v_microwave_cavity() -> Program:
+    """150 FDTD steps of a 512 x 512 cavity in one graph"""
+    size = 512
+    update_h, update_e = cp.RawKernel(FDTD, "update_h"), cp.RawKernel(FDTD, "update_e")
+    mode = np.sin(np.linspace(0, 3 * np.pi, size, dtype=np.float32))
+    ez = cp.asarray(np.outer(mode, mode))
+    hx, hy, eps = cp.zeros_like(ez), cp.zeros_like(ez), cp.ones_like(ez)
+    eps[200:300, 150:350] = 4
     grid, block = tiles(ez)
     (stream,) = streams(1)
 
-    def advance() -> None:
-        for _ in range(20):
-            magnetic(grid, block, (ez, hx, hy, np.int32(n)))
-            electric(grid, block, (ez, hx, hy, np.int32(n)))
+    def steps() -> None:
+        for _ in range(150):
+            update_h(grid, block, (ez, hx, hy, np.int32(size)))
+            update_e(grid, block, (ez, hx, hy, eps, np.int32(size)))
 
-    graph = capture(stream, advance)
+    graph = capture(stream, steps)
 
     def run() -> None:
-        for _ in range(8):
-            graph.launch(stream)
-
-    yield run
-
-
-def u_epidemic_ensemble() -> Program:
-    """A day of 10,000 SIR epidemics as a graph of CuPy ufuncs, replayed for 120 days"""
-    size = 10_000
-    contact, recovery = 0.2 + 0.3 * on_gpu(size), 0.05 + 0.1 * on_gpu(size, seed=1)
-    susceptible, infected, peak, fallen_ill, recovered = (cp.zeros(size, cp.float32) for _ in range(5))
-    (stream,) = streams(1)
-
-    def day() -> None:
-        cp.multiply(susceptible, infected, out=fallen_ill)
-        cp.multiply(fallen_ill, contact, out=fallen_ill)
-        cp.multiply(infected, recovery, out=recovered)
-        cp.subtract(susceptible, fallen_ill, out=susceptible)
-        cp.add(infected, fallen_ill, out=infected)
-        cp.subtract(infected, recovered, out=infected)
-        cp.maximum(peak, infected, out=peak)
-
-    graph = capture(stream, day)
-
-    def run() -> np.ndarray:
-        with stream:
-            susceptible.fill(0.999)
-            infected.fill(0.001)
-            peak.fill(0)
-            for _ in range(120):
-                graph.launch(stream)
-            return peak.get()
+        graph.launch(stream)
+        stream.synchronize()
 
     yield run
 
 
 DENSE = r"""
-extern "C" __global__ void dense(const float* weights, const float* x, float* y, int inputs) {
-    int row = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;
-    float sum = 0.0f;
-    for (int i = lane; i < inputs; i += 32) sum += weights[row * inputs + i] * x[i];
-    for (int offset = 16; offset > 0; offset /= 2) sum += __shfl_down_sync(0xffffffff, sum, offset);
-    if (lane == 0) y[row] = tanhf(sum);
+extern "C" __global__ void dense_tanh(const float* x, const float* w, const float* b, float* y,
+                                      int inputs, int outputs) {
+    int unit = blockIdx.x * blockDim.x + threadIdx.x;
+    int row = blockIdx.y;
+    if (unit >= outputs) return;
+    float sum = b[unit];
+    for (int k = 0; k < inputs; k++) sum += x[row * inputs + k] * w[k * outputs + unit];
+    y[row * outputs + unit] = tanhf(sum);
 }
 """
 
 
-def u_robot_policy() -> Program:
-    """A control loop: upload, three layers and download in a graph, waited for at each of 50 ticks"""
-    widths = [96, 512, 256, 16]
-    weights = [(on_gpu(widths[i + 1], widths[i], seed=i) - 0.5) * 0.2 for i in range(3)]
-    values = [cp.zeros(width, cp.float32) for width in widths]
-    readings, actions = on_host(50, widths[0]), np.zeros((50, widths[-1]), np.float32)
-    observation, action = pinned(widths[0]), cupyx.zeros_pinned(widths[-1], np.float32)
-    dense = cp.RawKernel(DENSE, "dense")
+def v_robot_policy() -> Program:
+    """Thirty control ticks of a small policy network: a graph with its copies, and a wait each tick"""
+    robots, widths = 16, (48, 256, 256, 128, 12)
+    dense = cp.RawKernel(DENSE, "dense_tanh")
+    weights = [(on_gpu(a, b, seed=a + b) - 0.5) * 0.2 for a, b in zip(widths, widths[1:])]
+    biases = [on_gpu(width) * 0.1 for width in widths[1:]]
+    layers = [cp.empty((robots, width), cp.float32) for width in widths]
+    readings = on_host(30, robots, widths[0])
+    seen, actions = pinned(robots, widths[0]), pinned(robots, widths[-1])
     (stream,) = streams(1)
-    runtime = cp.cuda.runtime
 
     def infer() -> None:
-        up, down = runtime.memcpyHostToDevice, runtime.memcpyDeviceToHost
-        runtime.memcpyAsync(values[0].data.ptr, observation.ctypes.data, observation.nbytes, up, stream.ptr)
-        for i, matrix in enumerate(weights):
-            dense((widths[i + 1] // 4,), (128,), (matrix, values[i], values[i + 1], np.int32(widths[i])))
-        runtime.memcpyAsync(action.ctypes.data, values[-1].data.ptr, action.nbytes, down, stream.ptr)
+        upload(layers[0], seen, stream)
+        for x, w, b, y in zip(layers, weights, biases, layers[1:]):
+            inputs, outputs = w.shape
+            dense((blocks(outputs), robots), (THREADS,), (x, w, b, y, np.int32(inputs), np.int32(outputs)))
+        download(actions, layers[-1], stream)
 
     graph = capture(stream, infer)
 
-    def run() -> None:
-        for tick, reading in enumerate(readings):
-            observation[:] = reading
+    def run() -> list[Any]:
+        commands = []
+        for reading in readings:
+            seen[...] = reading
             graph.launch(stream)
             stream.synchronize()
-            actions[tick] = action
-
-    yield run
-
-
-FILTER = r"""
-extern "C" __global__ void fir(const float* x, const float* taps, float* y, int n, int length) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i >= n) return;
-    float sum = 0.0f;
-    for (int k = 0; k < length && k <= i; ++k) sum += taps[k] * x[i - k];
-    y[i] = sum;
-}
-"""
-
-
-def u_multiband_compressor() -> Program:
-    """Four audio bands filtered and compressed in forked branches of a graph, for 30 blocks"""
-    n, length, count = 32_768, 63, 30
-    track, mastered = on_gpu(count, n), cp.empty((count, n), cp.float32)
-    block, mixed = cp.zeros(n, cp.float32), cp.empty(n, cp.float32)
-    taps = [(on_gpu(length, seed=band) - 0.5) / 4 for band in range(4)]
-    bands = [cp.empty(n, cp.float32) for _ in taps]
-    fir = cp.RawKernel(FILTER, "fir")
-    compress = cp.ElementwiseKernel(
-        "float32 x, float32 drive", "float32 y", "y = tanhf(drive * x) / drive", "compress"
-    )
-    mix = cp.ElementwiseKernel(
-        "float32 a, float32 b, float32 c, float32 d", "float32 y", "y = 0.25f * (a + b + c + d)", "mix_bands"
-    )
-    main, *branches = streams(5)
-    fork, *joins = (cp.cuda.Event(disable_timing=True) for _ in range(5))
-
-    def process() -> None:
-        fork.record(main)
-        for i, branch in enumerate(branches):
-            branch.wait_event(fork)
-            with branch:
-                fir((blocks(n),), (256,), (block, taps[i], bands[i], np.int32(n), np.int32(length)))
-                compress(bands[i], np.float32(1 + i), bands[i])
-            joins[i].record(branch)
-            main.wait_event(joins[i])
-        mix(*bands, mixed)
-
-    graph = capture(main, process)
-
-    def run() -> None:
-        with main:
-            for index in range(count):
-                cp.copyto(block, track[index])
-                graph.launch(main)
-                cp.copyto(mastered[index], mixed)
+            commands.append(actions.copy())
+        return commands
 
     yield run
 
 
 @cuda.jit
-def relax_through(distance: Any, via: int) -> None:
-    target, source = cuda.grid(2)
-    if source < distance.shape[0] and target < distance.shape[1]:
-        detour = distance[source, via] + distance[via, target]
-        if detour < distance[source, target]:
-            distance[source, target] = detour
+def react(u: Any, v: Any, next_u: Any, next_v: Any) -> None:
+    x, y = cuda.grid(2)
+    height, width = u.shape
+    if x < width and y < height:
+        west, east = (x + width - 1) % width, (x + 1) % width
+        north, south = (y + height - 1) % height, (y + 1) % height
+        a, b = u[y, x], v[y, x]
+        spread_a = u[y, west] + u[y, east] + u[north, x] + u[south, x] - float32(4) * a
+        spread_b = v[y, west] + v[y, east] + v[north, x] + v[south, x] - float32(4) * b
+        rate = a * b * b
+        next_u[y, x] = a + float32(0.16) * spread_a - rate + float32(0.035) * (float32(1) - a)
+        next_v[y, x] = b + float32(0.08) * spread_b + rate - float32(0.095) * b
 
 
-def u_all_pairs_routes() -> Program:
-    """Floyd-Warshall on 448 towns: one graph with a Numba launch for each"""
-    towns = 448
-    lengths = 1 + 100 * on_host(towns, towns)
-    np.fill_diagonal(lengths, 0)
-    roads, distance = cp.asarray(lengths), cp.asarray(lengths)
-    d_distance = cuda.as_cuda_array(distance)
-    grid, block = tiles(distance)
+def v_turing_patterns() -> Program:
+    """Gray-Scott on 384 x 384: a graph of 20 Numba launches, replayed ten times a frame"""
+    size = 384
+    seeds = (on_gpu(size, size) < 0.2).astype(cp.float32)
+    fields = [1 - 0.5 * seeds, 0.5 * seeds, cp.empty_like(seeds), cp.empty_like(seeds)]
+    u, v, next_u, next_v = (cuda.as_cuda_array(field, sync=False) for field in fields)
+    frame = cupyx.empty_pinned((size, size), np.float32)
+    grid, block = tiles(seeds)
     (stream,) = streams(1)
-    relax = relax_through[grid, block, cuda.external_stream(stream.ptr)]
+    wrapped = cuda.external_stream(stream.ptr)
 
-    cp.cuda.runtime.deviceSynchronize()
-    relax(d_distance, 0)
-    stream.synchronize()
-    stream.begin_capture()
-    for via in range(towns):
-        relax(d_distance, via)
-    graph = stream.end_capture()
+    def steps() -> None:
+        for _ in range(10):
+            react[grid, block, wrapped](u, v, next_u, next_v)
+            react[grid, block, wrapped](next_u, next_v, u, v)
+
+    graph = capture(stream, steps)
 
     def run() -> None:
-        with stream:
-            cp.copyto(distance, roads)
+        for _ in range(10):
             graph.launch(stream)
+        download(frame, fields[1], stream)
+        stream.synchronize()
 
     yield run
 
 
-PROGRAMS = [
-    u_microwave_cavity,
-    u_epidemic_ensemble,
-    u_robot_policy,
-    u_multiband_compressor,
-    u_all_pairs_routes,
-]
+def v_bearing_monitor() -> Program:
+    """RMS, peak and roughness of 256 vibration channels, on three branches of a graph, for six windows"""
+    channels, samples = 256, 4096
+    windows = pinned(6, channels, samples)
+    raw = cp.zeros((channels, samples), cp.float32)
+    centred, squares, sizes = (cp.empty_like(raw) for _ in range(3))
+    jumps = cp.empty((channels, samples - 1), cp.float32)
+    level, features = cp.empty((channels, 1), cp.float32), cp.empty((3, channels), cp.float32)
+    report = cupyx.empty_pinned((len(windows), 3, channels), np.float32)
+    main, second, third = streams(3)
+    ready, second_done, third_done = (cp.cuda.Event(disable_timing=True) for _ in range(3))
+
+    def measure() -> None:
+        cp.mean(raw, axis=1, keepdims=True, out=level)
+        cp.subtract(raw, level, out=centred)
+        ready.record(main)
+        with second:
+            second.wait_event(ready)
+            cp.abs(centred, out=sizes)
+            cp.max(sizes, axis=1, out=features[1])
+            second_done.record(second)
+        with third:
+            third.wait_event(ready)
+            cp.subtract(centred[:, 1:], centred[:, :-1], out=jumps)
+            cp.abs(jumps, out=jumps)
+            cp.mean(jumps, axis=1, out=features[2])
+            third_done.record(third)
+        cp.square(centred, out=squares)
+        cp.mean(squares, axis=1, out=features[0])
+        cp.sqrt(features[0], out=features[0])
+        main.wait_event(second_done)
+        main.wait_event(third_done)
+
+    graph = capture(main, measure)
+
+    def run() -> None:
+        for window, row in zip(windows, report):
+            upload(raw, window, main)
+            graph.launch(main)
+            download(row, features, main)
+        main.synchronize()
+
+    yield run
+
+
+def v_epidemic_ensemble() -> Program:
+    """120 days of 50,000 SIR scenarios, CuPy ufuncs captured a day at a time"""
+    count = 50_000
+    contact, recovery = 0.15 + 0.35 * on_gpu(count), 0.05 + 0.1 * on_gpu(count, seed=1)
+    healthy, ill, peak, caught, cured = (cp.zeros(count, cp.float32) for _ in range(5))
+    (stream,) = streams(1)
+
+    def day() -> None:
+        cp.multiply(healthy, ill, out=caught)
+        cp.multiply(caught, contact, out=caught)
+        cp.multiply(ill, recovery, out=cured)
+        cp.subtract(healthy, caught, out=healthy)
+        cp.add(ill, caught, out=ill)
+        cp.subtract(ill, cured, out=ill)
+        cp.maximum(peak, ill, out=peak)
+
+    graph = capture(stream, day)
+
+    def run() -> float:
+        with stream:
+            healthy.fill(0.999)
+            ill.fill(0.001)
+            peak.fill(0)
+            for _ in range(120):
+                graph.launch(stream)
+            return float(peak.mean())
+
+    yield run
+
+
+PROGRAMS = [v_microwave_cavity, v_robot_policy, v_turing_patterns, v_bearing_monitor, v_epidemic_ensemble]

@@ -1,5 +1,8 @@
-"""Many short calls, so that the host sets the pace."""
+"""Many short calls, so the host sets the pace."""
 
+from __future__ import annotations
+
+import math
 from typing import Any
 
 import cupy as cp
@@ -7,127 +10,122 @@ import numpy as np
 from numba import cuda
 
 from fidelity_programs import Program
-from fidelity_programs.supplies import blocks, on_gpu, on_host
+from fidelity_programs.supplies import THREADS, blocks, on_gpu, on_host, tiles
+
+STEPS = 120
+DISCOUNT = math.exp(-0.03 / STEPS)
 
 
-def u_sinkhorn() -> Program:
-    """Sinkhorn's transport plan, with a look at the error every tenth round"""
-    n = 400
-    gibbs = cp.exp(-on_gpu(n, n) / 0.05)
-    supply, demand = cp.full(n, 1 / n, cp.float32), cp.full(n, 1 / n, cp.float32)
+def v_spam_filter() -> Program:
+    """One epoch of mini-batch logistic regression, 32 batches of 128"""
+    rows, features, batch = 4096, 100, 128
+    table = on_host(rows, features) - 0.5
+    inputs = cp.asarray(table)
+    labels = cp.asarray((table @ (on_host(features, seed=1) - 0.5) > 0).astype(np.float32))
+
+    def run() -> Any:
+        weights, bias = cp.zeros(features, cp.float32), cp.zeros((), cp.float32)
+        for start in range(0, rows, batch):
+            x, y = inputs[start : start + batch], labels[start : start + batch]
+            error = 1 / (1 + cp.exp(-(x @ weights + bias))) - y
+            weights -= 0.5 / batch * (x.T @ error)
+            bias -= 0.5 * error.mean()
+        return weights.get()
+
+    yield run
+
+
+def v_loaded_membrane() -> Program:
+    """Twenty-five conjugate-gradient steps on a 128 x 128 membrane, reading the residual each step"""
+    load = on_gpu(128, 128, dtype=np.float64)
 
     def run() -> list[float]:
-        errors = []
-        u = cp.ones(n, cp.float32)
-        for step in range(80):
-            v = demand / (gibbs.T @ u)
-            u = supply / (gibbs @ v)
-            if step % 10 == 9:
-                errors.append(float(cp.abs(v * (gibbs.T @ u) - demand).sum()))
-        return errors
+        sag, residual = cp.zeros_like(load), load.copy()
+        padded = cp.zeros((130, 130))
+        direction = padded[1:-1, 1:-1]
+        direction[...] = residual
+        history = [float((residual * residual).sum())]
+        for _ in range(25):
+            around = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+            force = 4 * direction - around
+            step = history[-1] / float((direction * force).sum())
+            sag += step * direction
+            residual -= step * force
+            history.append(float((residual * residual).sum()))
+            direction[...] = residual + history[-1] / history[-2] * direction
+        return history
 
     yield run
 
 
 @cuda.jit
-def consider_item(before: Any, after: Any, weight: int, value: int) -> None:
-    room = cuda.grid(1)
-    if room < before.size:
-        best = before[room]
-        if room >= weight:
-            best = max(best, before[room - weight] + value)
-        after[room] = best
+def step_back(later: Any, now: Any, step: int, spot: float, strike: float, up: float, odds: float) -> None:
+    i = cuda.grid(1)
+    if i <= step:
+        held = odds * later[i + 1] + (1 - odds) * later[i]
+        now[i] = max(held * DISCOUNT, strike - spot * up ** (2 * i - step))
 
 
-def u_knapsack() -> Program:
-    """The knapsack table, with a Numba launch for each of 200 items"""
-    capacity = 20_000
-    items = np.random.default_rng(2).integers(1, 500, (200, 2)).tolist()
-    empty = np.zeros(capacity + 1, np.int64)
+def v_american_put() -> Program:
+    """An American put on a binomial tree, one Numba launch for each of 120 steps"""
+    spot, strike, up = 100.0, 105.0, math.exp(0.25 / math.sqrt(STEPS))
+    odds = (1 / DISCOUNT - 1 / up) / (up - 1 / up)
+    payoff = np.maximum(strike - spot * up ** (2.0 * np.arange(STEPS + 1) - STEPS), 0)
+    values = cuda.device_array_like(payoff), cuda.device_array_like(payoff)
 
-    def run() -> int:
-        before = cuda.to_device(empty)
-        after = cuda.device_array_like(before)
-        for weight, value in items:
-            consider_item[blocks(capacity + 1), 256](before, after, weight, value)
-            before, after = after, before
-        return int(before.copy_to_host()[-1])
-
-    yield run
-
-
-def u_viterbi() -> Program:
-    """Viterbi decoding of 120 symbols with 64 states, traced back on the host"""
-    states = 64
-    transition, emission = cp.log(on_gpu(states, states) + 0.01), cp.log(on_gpu(states, 30, seed=1) + 0.01)
-    symbols = np.random.default_rng(3).integers(0, 30, 120).tolist()
-
-    def run() -> list[int]:
-        pointers = cp.zeros((len(symbols), states), cp.int64)
-        score = emission[:, symbols[0]].copy()
-        for t in range(1, len(symbols)):
-            paths = score[:, None] + transition
-            pointers[t] = paths.argmax(axis=0)
-            score = paths.max(axis=0) + emission[:, symbols[t]]
-        path = [int(score.argmax())]
-        for row in pointers.get()[:0:-1]:
-            path.append(int(row[path[-1]]))
-        return path[::-1]
+    def run() -> float:
+        later, now = values
+        later.copy_to_device(payoff)
+        for step in reversed(range(STEPS)):
+            step_back[blocks(step + 1), THREADS](later, now, step, spot, strike, up, odds)
+            later, now = now, later
+        return float(later.copy_to_host()[0])
 
     yield run
 
 
-FLOOD = r"""
-extern "C" __global__ void flood(const unsigned char* wall, int* steps, int* grew, int side, int level) {
-    int cell = blockIdx.x * blockDim.x + threadIdx.x;
-    if (cell >= side * side || wall[cell] || steps[cell] >= 0) return;
-    int x = cell % side, y = cell / side;
-    if ((x > 0 && steps[cell - 1] == level) || (x < side - 1 && steps[cell + 1] == level) ||
-        (y > 0 && steps[cell - side] == level) || (y < side - 1 && steps[cell + side] == level)) {
-        steps[cell] = level + 1;
-        grew[0] = 1;
-    }
+ROUTES = r"""
+extern "C" __global__ void go_via(float* minutes, int towns, int via) {
+    int to = blockIdx.x * blockDim.x + threadIdx.x;
+    int origin = blockIdx.y * blockDim.y + threadIdx.y;
+    if (origin >= towns || to >= towns) return;
+    float detour = minutes[origin * towns + via] + minutes[via * towns + to];
+    if (detour < minutes[origin * towns + to]) minutes[origin * towns + to] = detour;
 }
 """
 
 
-def u_warehouse_routes() -> Program:
-    """Breadth-first search of a floor plan, reading a flag after each level"""
-    side = 128
-    plan = (on_host(side, side) < 0.2).astype(np.uint8)
-    plan[side // 2] = 0
-    wall, steps, grew = cp.asarray(plan), cp.empty((side, side), cp.int32), cp.zeros(1, cp.int32)
-    flood = cp.RawKernel(FLOOD, "flood")
+def v_travel_times() -> Program:
+    """Floyd-Warshall among 300 towns, one RawKernel launch a town"""
+    towns = 300
+    kernel = cp.RawKernel(ROUTES, "go_via")
+    direct = np.where(on_host(towns, towns) < 0.05, 5 + 60 * on_host(towns, towns, seed=1), 1e6)
+    np.fill_diagonal(direct, 0)
+    roads = cp.asarray(direct.astype(np.float32))
+    grid, block = tiles(roads)
 
-    def run() -> None:
-        steps.fill(-1)
-        steps[side // 2, side // 2] = 0
-        for level in range(4 * side):
-            grew.fill(0)
-            flood((blocks(side * side),), (256,), (wall, steps, grew, np.int32(side), np.int32(level)))
-            if not grew.item():
-                break
+    def run() -> Any:
+        minutes = roads.copy()
+        for via in range(towns):
+            kernel(grid, block, (minutes, np.int32(towns), np.int32(via)))
+        return minutes.get()
 
     yield run
 
 
-def u_adam_layers() -> Program:
-    """Three steps of a handwritten Adam over 24 small parameter arrays"""
-    shapes = [(128, 128), (128,), (128, 512), (512,), (512, 128), (128,)] * 4
-    layers = [
-        (on_gpu(*shape), on_gpu(*shape, seed=1), cp.zeros(shape, cp.float32), cp.zeros(shape, cp.float32))
-        for shape in shapes
-    ]
+def v_farthest_points() -> Program:
+    """Pick 48 well-spread points of a 20,000-point scan by farthest-point sampling"""
+    cloud = on_gpu(20_000, 3)
 
-    def run() -> None:
-        for step in range(1, 4):
-            rate = 1e-3 * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-            for weights, gradient, momentum, variance in layers:
-                momentum[...] = 0.9 * momentum + 0.1 * gradient
-                variance[...] = 0.999 * variance + 0.001 * gradient * gradient
-                cp.subtract(weights, rate * momentum / (cp.sqrt(variance) + 1e-8), out=weights)
+    def run() -> list[int]:
+        chosen = [0]
+        gaps = cp.full(len(cloud), cp.inf, cp.float32)
+        for _ in range(47):
+            gaps = cp.minimum(gaps, ((cloud - cloud[chosen[-1]]) ** 2).sum(axis=1))
+            chosen.append(int(gaps.argmax()))
+        return chosen
 
     yield run
 
 
-PROGRAMS = [u_sinkhorn, u_knapsack, u_viterbi, u_warehouse_routes, u_adam_layers]
+PROGRAMS = [v_spam_filter, v_loaded_membrane, v_american_put, v_travel_times, v_farthest_points]

@@ -1,4 +1,6 @@
-"""Copies and kernels over several streams, or staged through the host."""
+"""Data goes up, is processed and comes down."""
+
+from __future__ import annotations
 
 import math
 from typing import Any
@@ -9,168 +11,156 @@ import numpy as np
 from numba import cuda
 
 from fidelity_programs import Program
-from fidelity_programs.supplies import MI, blocks, on_gpu, on_host, pinned, streams
+from fidelity_programs.supplies import MI, THREADS, blocks, on_gpu, on_host, pinned, streams, tiles
 
-CAMERA = r"""
-extern "C" __global__ void luma(const unsigned char* rgb, unsigned char* gray, int n) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) gray[i] = (77 * rgb[3 * i] + 150 * rgb[3 * i + 1] + 29 * rgb[3 * i + 2]) >> 8;
-}
-extern "C" __global__ void motion(const unsigned char* gray, float* background, unsigned char* mask, int n) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i >= n) return;
-    float change = gray[i] - background[i];
-    background[i] += 0.05f * change;
-    mask[i] = fabsf(change) > 25.0f ? 255 : 0;
+GREEN_SCREEN = r"""
+extern "C" __global__ void green_screen(const unsigned char* frame, const unsigned char* backdrop,
+                                        unsigned char* out, int width, int height, float softness) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x;
+    int y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= width || y >= height) return;
+    int p = 3 * (y * width + x);
+    float excess = frame[p + 1] - fmaxf((float)frame[p], (float)frame[p + 2]);
+    float alpha = fminf(fmaxf(excess / softness, 0.0f), 1.0f);
+    for (int c = 0; c < 3; c++)
+        out[p + c] = (unsigned char)(alpha * backdrop[p + c] + (1.0f - alpha) * frame[p + c]);
 }
 """
 
 
-def u_security_cameras() -> Program:
-    """Motion masks for three 720p cameras, a stream each"""
-    module = cp.RawModule(code=CAMERA)
-    luma, motion = module.get_function("luma"), module.get_function("motion")
-    frames, pixels = 6, 1280 * 720
-    cameras = [
-        (
-            stream,
-            pinned(frames, 3 * pixels, dtype=np.uint8),
-            cupyx.empty_pinned((frames, pixels), np.uint8),
-            cp.empty(3 * pixels, cp.uint8),
-            cp.empty(pixels, cp.uint8),
-            cp.empty(pixels, cp.uint8),
-            on_gpu(pixels),
-        )
-        for stream in streams(3)
-    ]
+def v_green_screen() -> Program:
+    """Green-screen 12 pinned 720p frames on three streams"""
+    count, height, width = 12, 720, 1280
+    kernel = cp.RawKernel(GREEN_SCREEN, "green_screen")
+    frames = pinned(count, height, width, 3, dtype=np.uint8)
+    results = cupyx.empty_pinned(frames.shape, np.uint8)
+    backdrop = on_gpu(height, width, 3, dtype=np.uint8, seed=1)
+    lanes = [(stream, cp.empty_like(backdrop), cp.empty_like(backdrop)) for stream in streams(3)]
+    grid, block = tiles(frames[0, :, :, 0])
 
     def run() -> None:
-        for frame in range(frames):
-            for stream, video, masks, rgb, gray, mask, background in cameras:
-                with stream:
-                    rgb.set(video[frame], stream=stream)
-                    luma((blocks(pixels),), (256,), (rgb, gray, np.int32(pixels)))
-                    motion((blocks(pixels),), (256,), (gray, background, mask, np.int32(pixels)))
-                    mask.get(stream=stream, out=masks[frame], blocking=False)
+        for i in range(count):
+            stream, frame, out = lanes[i % len(lanes)]
+            with stream:
+                frame.set(frames[i], stream=stream)
+                kernel(grid, block, (frame, backdrop, out, np.int32(width), np.int32(height), np.float32(40)))
+                out.get(stream=stream, out=results[i], blocking=False)
+        for stream, _, _ in lanes:
+            stream.synchronize()
 
     yield run
 
 
-def u_standardize_table() -> Program:
-    """Standardize a NumPy table in batches, in two passes from pageable memory"""
-    rows, columns, batch = 200_000, 48, 25_000
-    table = on_host(rows, columns)
-    result = np.zeros_like(table)
+def v_stock_correlations() -> Program:
+    """Correlations of 500 stocks over ten years, from and to pageable arrays"""
+    prices = 100 * np.exp(np.cumsum(0.02 * (on_host(2520, 500, dtype=np.float64) - 0.5), axis=0))
 
-    def run() -> None:
-        total, squares = cp.zeros(columns, cp.float32), cp.zeros(columns, cp.float32)
-        for start in range(0, rows, batch):
-            part = cp.asarray(table[start : start + batch])
-            total += part.sum(axis=0)
-            squares += (part * part).sum(axis=0)
-        mean = total / rows
-        deviation = cp.sqrt(squares / rows - mean * mean)
-        for start in range(0, rows, batch):
-            part = cp.asarray(table[start : start + batch])
-            result[start : start + batch] = cp.asnumpy((part - mean) / deviation)
+    def run() -> tuple[Any, Any]:
+        logs = cp.log(cp.asarray(prices))
+        returns = logs[1:] - logs[:-1]
+        spread = returns.std(axis=0)
+        scores = (returns - returns.mean(axis=0)) / spread
+        correlations = scores.T @ scores / len(scores)
+        return cp.asnumpy(correlations), cp.asnumpy(spread * math.sqrt(252))
 
     yield run
 
 
-def u_prefetched_classifier() -> Program:
-    """A two-layer classifier whose next batch is prefetched in a copy stream"""
-    batches, size, features = 10, 2048, 784
-    images = pinned(batches, size, features)
-    labels = cupyx.empty_pinned((batches, size), np.int64)
-    first, bias, second = on_gpu(features, 512) - 0.5, on_gpu(512), on_gpu(512, 10, seed=1) - 0.5
-    buffers = [cp.empty((size, features), cp.float32) for _ in range(2)]
-    loaded = [cp.cuda.Event(disable_timing=True) for _ in range(2)]
-    used = [cp.cuda.Event(disable_timing=True) for _ in range(2)]
-    copy, compute = streams(2)
-    cp.cuda.Device().synchronize()
+def v_mel_spectrograms() -> Program:
+    """Log-mel spectrograms of six 10 s clips, one pageable clip at a time"""
+    size, hop, bands = 512, 160, 64
+    clips = [on_host(160_000, seed=seed) - 0.5 for seed in range(6)]
+    starts = np.arange(0, len(clips[0]) - size + 1, hop)
+    framing = cp.asarray(starts[:, None] + np.arange(size))
+    window = cp.asarray(np.hanning(size).astype(np.float32))
+    mels = 2595 * np.log10(1 + np.fft.rfftfreq(size, 1 / 16_000) / 700)
+    centres, gap = np.linspace(0, mels[-1], bands + 2, retstep=True)
+    filters = cp.asarray(np.maximum(0, 1 - np.abs(mels[:, None] - centres[1:-1]) / gap).astype(np.float32))
 
-    def run() -> None:
-        for index in range(batches):
-            slot = index % 2
-            if index >= 2:
-                copy.wait_event(used[slot])
-            buffers[slot].set(images[index], stream=copy)
-            loaded[slot].record(copy)
-            with compute:
-                compute.wait_event(loaded[slot])
-                hidden = cp.maximum(buffers[slot] @ first + bias, 0)
-                used[slot].record(compute)
-                (hidden @ second).argmax(axis=1).get(stream=compute, out=labels[index], blocking=False)
+    def run() -> list[Any]:
+        features = []
+        for clip in clips:
+            frames = cp.asarray(clip)[framing] * window
+            power = cp.abs(cp.fft.rfft(frames, axis=1)) ** 2
+            features.append(cp.log(power @ filters + 1e-6).get())
+        return features
 
     yield run
 
 
 @cuda.jit
-def distance_flown(legs: Any, kilometres: Any) -> None:
+def count_bytes(text: Any, totals: Any) -> None:
+    counts = cuda.shared.array(256, np.int32)
+    t = cuda.threadIdx.x
+    counts[t] = 0
+    cuda.syncthreads()
+    for i in range(cuda.grid(1), text.size, cuda.gridsize(1)):
+        cuda.atomic.add(counts, text[i], 1)
+    cuda.syncthreads()
+    cuda.atomic.add(totals, t, counts[t])
+
+
+def v_log_entropy() -> Program:
+    """Byte entropy of a 48 MiB log, double-buffered with Numba streams and events"""
+    chunk, chunks = 6 * MI, 8
+    text = cuda.pinned_array(chunk * chunks, np.uint8)
+    text[:] = np.tile(32 + on_host(chunk, dtype=np.uint8) % 95, chunks)
+    zeros, counts = cuda.pinned_array(256, np.int32), cuda.pinned_array(256, np.int32)
+    zeros[:] = 0
+    totals = cuda.device_array(256, np.int32)
+    buffers = [cuda.device_array(chunk, np.uint8) for _ in range(2)]
+    copying, counting = cuda.stream(), cuda.stream()
+    filled = [cuda.event(timing=False) for _ in buffers]
+    drained = [cuda.event(timing=False) for _ in buffers]
+
+    def run() -> float:
+        totals.copy_to_device(zeros, stream=counting)
+        for i in range(chunks):
+            slot = i % 2
+            if i >= 2:
+                drained[slot].wait(copying)
+            buffers[slot].copy_to_device(text[i * chunk : (i + 1) * chunk], stream=copying)
+            filled[slot].record(copying)
+            filled[slot].wait(counting)
+            count_bytes[512, 256, counting](buffers[slot], totals)
+            drained[slot].record(counting)
+        totals.copy_to_host(counts, stream=counting)
+        counting.synchronize()
+        shares = counts[counts > 0] / text.size
+        return float(-(shares * np.log2(shares)).sum())
+
+    yield run
+
+
+@cuda.jit
+def nearest_depot(lat: Any, lon: Any, depots: Any, which: Any, km: Any) -> None:
     i = cuda.grid(1)
-    if i < kilometres.size:
-        north = math.sin((legs[i, 2] - legs[i, 0]) / 2)
-        east = math.sin((legs[i, 3] - legs[i, 1]) / 2)
-        chord = north * north + math.cos(legs[i, 0]) * math.cos(legs[i, 2]) * east * east
-        kilometres[i] = 12742.0 * math.asin(math.sqrt(chord))
+    if i < lat.size:
+        best, choice = 2.0, 0
+        for j in range(depots.shape[0]):
+            north = math.sin((depots[j, 0] - lat[i]) / 2)
+            east = math.sin((depots[j, 1] - lon[i]) / 2)
+            h = north * north + math.cos(lat[i]) * math.cos(depots[j, 0]) * east * east
+            if h < best:
+                best, choice = h, j
+        which[i] = choice
+        km[i] = 2 * 6371.0 * math.asin(math.sqrt(best))
 
 
-def u_flight_distances() -> Program:
-    """Great-circle distances in twelve chunks over four Numba streams"""
-    chunks, size = 12, 250_000
-    legs = cuda.pinned_array((chunks * size, 4), np.float32)
-    legs[:] = on_host(chunks * size, 4)
-    kilometres = cuda.pinned_array(chunks * size, np.float32)
-    lanes = [
-        (cuda.stream(), cuda.device_array((size, 4), np.float32), cuda.device_array(size, np.float32))
-        for _ in range(4)
-    ]
+def v_nearest_depot() -> Program:
+    """Nearest of 24 depots for 400,000 addresses, with Numba's to_device and copy_to_host"""
+    count = 400_000
+    lat = np.radians(45 + 10 * on_host(count, dtype=np.float64))
+    lon = np.radians(15 * on_host(count, dtype=np.float64, seed=1))
+    depots = np.radians(on_host(24, 2, dtype=np.float64, seed=2) * [10, 15] + [45, 0])
 
-    def run() -> None:
-        for chunk in range(chunks):
-            stream, d_legs, d_kilometres = lanes[chunk % len(lanes)]
-            part = slice(chunk * size, (chunk + 1) * size)
-            d_legs.copy_to_device(legs[part], stream=stream)
-            distance_flown[blocks(size), 256, stream](d_legs, d_kilometres)
-            d_kilometres.copy_to_host(kilometres[part], stream=stream)
-
-    yield run
-
-
-def u_vibration_spectrum() -> Program:
-    """Welch's spectrum of a long recording, staged through two pinned buffers"""
-    pieces, segment = 12, 2048
-    shape = (MI // segment, segment)
-    recording = on_host(pieces, *shape)
-    window = cp.asarray(np.hanning(segment).astype(np.float32))
-    staging = [cupyx.empty_pinned(shape, np.float32) for _ in range(2)]
-    samples = [cp.empty(shape, cp.float32) for _ in range(2)]
-    finished = [cp.cuda.Event() for _ in range(2)]
-    upload, work = streams(2)
-    cp.cuda.Device().synchronize()
-
-    def run() -> np.ndarray:
-        with work:
-            power = cp.zeros(segment // 2 + 1, cp.float32)
-            for piece in range(pieces):
-                slot = piece % 2
-                if piece >= 2:
-                    finished[slot].synchronize()
-                np.copyto(staging[slot], recording[piece])
-                samples[slot].set(staging[slot], stream=upload)
-                work.wait_event(upload.record())
-                spectrum = cp.fft.rfft(samples[slot] * window, axis=1)
-                power += (cp.abs(spectrum) ** 2).mean(axis=0)
-                finished[slot].record(work)
-            return power.get() / pieces
+    def run() -> tuple[Any, Any]:
+        which, km = cuda.device_array(count, np.int32), cuda.device_array(count, np.float64)
+        inputs = cuda.to_device(lat), cuda.to_device(lon), cuda.to_device(depots)
+        nearest_depot[blocks(count), THREADS](*inputs, which, km)
+        return which.copy_to_host(), km.copy_to_host()
 
     yield run
 
 
-PROGRAMS = [
-    u_security_cameras,
-    u_standardize_table,
-    u_prefetched_classifier,
-    u_flight_distances,
-    u_vibration_spectrum,
-]
+PROGRAMS = [v_green_screen, v_stock_correlations, v_mel_spectrograms, v_log_entropy, v_nearest_depot]

@@ -1,141 +1,162 @@
-"""Programs whose time is set by the GPU's own work."""
+"""The GPU's time dominates."""
+
+from __future__ import annotations
 
 import math
 from typing import Any
 
 import cupy as cp
 import numpy as np
-from numba import cuda
+from numba import cuda, float32
 
 from fidelity_programs import Program
-from fidelity_programs.supplies import MI, blocks, on_gpu, on_host, tiles
+from fidelity_programs.supplies import MI, THREADS, blocks, on_gpu, on_host, tiles
 
 
 @cuda.jit
-def back_project(sinogram: Any, cosines: Any, sines: Any, image: Any) -> None:
-    x, y = cuda.grid(2)
-    height, width = image.shape
-    if x >= width or y >= height:
-        return
-    angles, detectors = sinogram.shape
-    total = 0.0
-    for angle in range(angles):
-        position = (x - width / 2) * cosines[angle] + (y - height / 2) * sines[angle] + detectors / 2
-        left = int(math.floor(position))  # noqa: RUF046 (in a kernel, floor may give a float)
-        if 0 <= left < detectors - 1:
-            share = position - left
-            total += (1 - share) * sinogram[angle, left] + share * sinogram[angle, left + 1]
-    image[y, x] = total * math.pi / angles
+def gravity(bodies: Any, pull: Any) -> None:
+    """The number of bodies is a multiple of THREADS."""
+    tile = cuda.shared.array((THREADS, 4), float32)
+    i, t = cuda.grid(1), cuda.threadIdx.x
+    x, y, z = bodies[i, 0], bodies[i, 1], bodies[i, 2]
+    ax = ay = az = float32(0)
+    for start in range(0, bodies.shape[0], THREADS):
+        for c in range(4):
+            tile[t, c] = bodies[start + t, c]
+        cuda.syncthreads()
+        for j in range(THREADS):
+            dx, dy, dz = tile[j, 0] - x, tile[j, 1] - y, tile[j, 2] - z
+            r2 = dx * dx + dy * dy + dz * dz + float32(1e-4)
+            strength = tile[j, 3] / (r2 * math.sqrt(r2))
+            ax += strength * dx
+            ay += strength * dy
+            az += strength * dz
+        cuda.syncthreads()
+    pull[i, 0] = ax
+    pull[i, 1] = ay
+    pull[i, 2] = az
 
 
-def u_ct_slice() -> Program:
-    """Back-project a CT slice from 360 angles in Numba"""
-    angles = np.linspace(0, np.pi, 360, endpoint=False, dtype=np.float32)
-    sinogram = cuda.to_device(on_host(360, 1100))
-    cosines, sines = cuda.to_device(np.cos(angles)), cuda.to_device(np.sin(angles))
-    image = cuda.device_array((768, 768), np.float32)
-    grid, block = tiles(image)
-    yield lambda: back_project[grid, block](sinogram, cosines, sines, image)
-
-
-@cuda.jit
-def count_kmers(bases: Any, k: int, counts: Any) -> None:
-    for start in range(cuda.grid(1), bases.size - k + 1, cuda.gridsize(1)):
-        code = 0
-        for offset in range(k):
-            code = code * 4 + bases[start + offset]
-        cuda.atomic.add(counts, code, 1)
-
-
-def u_kmer_counts() -> Program:
-    """Count the 9-mers of a genome with global atomics"""
-    k = 9
-    bases = cuda.to_device(np.random.default_rng(0).integers(0, 4, 30_000_000, dtype=np.uint8))
-    counts = cp.zeros(4**k, cp.int32)
-    d_counts = cuda.as_cuda_array(counts)
+def v_star_cluster() -> Program:
+    """All-pairs gravity among 10,240 stars, tiled in shared memory with Numba"""
+    count = 40 * THREADS
+    bodies = cuda.to_device(on_host(count, 4))
+    pull = cuda.device_array((count, 3), np.float32)
 
     def run() -> None:
-        counts.fill(0)
-        count_kmers[1024, 256](bases, k, d_counts)
-
-    yield run
-
-
-PAGE_RANK = r"""
-extern "C" __global__ void pull_rank(
-    const int* starts, const int* sources, const float* share, float* rank, int n) {
-    int page = blockIdx.x * blockDim.x + threadIdx.x;
-    if (page >= n) return;
-    float sum = 0.0f;
-    for (int link = starts[page]; link < starts[page + 1]; ++link) sum += share[sources[link]];
-    rank[page] = 0.15f / n + 0.85f * sum;
-}
-"""
-
-
-def u_page_rank() -> Program:
-    """Ten rounds of PageRank on 600,000 pages, a thread to a row"""
-    pages = 600_000
-    rng = np.random.default_rng(1)
-    row_starts = np.concatenate([[0], np.cumsum(rng.geometric(0.1, pages))]).astype(np.int32)
-    links = rng.integers(0, pages, int(row_starts[-1]), dtype=np.int32)
-    degree = cp.asarray(np.maximum(np.bincount(links, minlength=pages), 1).astype(np.float32))
-    starts, sources = cp.asarray(row_starts), cp.asarray(links)
-    pull_rank = cp.RawKernel(PAGE_RANK, "pull_rank")
-
-    def run() -> None:
-        rank = cp.full(pages, 1 / pages, cp.float32)
-        for _ in range(10):
-            pull_rank((blocks(pages),), (256,), (starts, sources, rank / degree, rank, np.int32(pages)))
+        gravity[blocks(count), THREADS](bodies, pull)
+        cuda.synchronize()
 
     yield run
 
 
 STEREO = r"""
-#define RADIUS 2
-extern "C" __global__ void match(
-    const float* left, const float* right, int* disparity, int w, int h, int reach) {
+extern "C" __global__ void disparity(const unsigned char* left, const unsigned char* right,
+                                     unsigned char* out, int width, int height, int range, int radius) {
     int x = blockIdx.x * blockDim.x + threadIdx.x;
     int y = blockIdx.y * blockDim.y + threadIdx.y;
-    if (x < RADIUS || y < RADIUS || x >= w - RADIUS || y >= h - RADIUS) return;
-    float lowest = 1e30f;
-    int best = 0;
-    for (int d = 0; d < reach && x - d >= RADIUS; ++d) {
-        float cost = 0.0f;
-        for (int j = -RADIUS; j <= RADIUS; ++j)
-            for (int i = -RADIUS; i <= RADIUS; ++i)
-                cost += fabsf(left[(y + j) * w + x + i] - right[(y + j) * w + x + i - d]);
-        if (cost < lowest) { lowest = cost; best = d; }
+    if (x >= width || y >= height) return;
+    int best = 1 << 30, choice = 0;
+    for (int d = 0; d < range; d++) {
+        int cost = 0;
+        for (int dy = -radius; dy <= radius; dy++) {
+            int row = min(max(y + dy, 0), height - 1) * width;
+            for (int dx = -radius; dx <= radius; dx++) {
+                int column = min(max(x + dx, 0), width - 1);
+                cost += abs((int)left[row + column] - (int)right[row + max(column - d, 0)]);
+            }
+        }
+        if (cost < best) { best = cost; choice = d; }
     }
-    disparity[y * w + x] = best;
+    out[y * width + x] = (unsigned char)choice;
 }
 """
 
 
-def u_stereo_depth() -> Program:
-    """Stereo block matching over 64 disparities in CUDA C"""
-    height, width = 720, 1280
-    left, right = on_gpu(height, width), on_gpu(height, width, seed=1)
-    disparity = cp.zeros((height, width), cp.int32)
-    match = cp.RawKernel(STEREO, "match")
+def v_stereo_depth() -> Program:
+    """Stereo block matching on a VGA pair, 40 disparities, in CUDA C"""
+    height, width = 480, 640
+    kernel = cp.RawKernel(STEREO, "disparity")
+    scene = on_host(height, width, dtype=np.uint8)
+    left, right = cp.asarray(scene), cp.asarray(np.roll(scene, -9, axis=1))
+    depth = cp.empty_like(left)
     grid, block = tiles(left)
-    yield lambda: match(
-        grid, block, (left, right, disparity, np.int32(width), np.int32(height), np.int32(64))
-    )
 
-
-def u_roc_area() -> Program:
-    """The area under the ROC curve of six million scores, by sorting in CuPy"""
-    scores = on_gpu(6 * MI)
-    clicked = (on_gpu(6 * MI, seed=1) < scores).astype(cp.float64)
-
-    def run() -> float:
-        ordered = clicked[cp.argsort(-scores)]
-        hits = cp.cumsum(ordered)
-        misses = 1 - ordered
-        return float((hits * misses).sum() / (hits[-1] * misses.sum()))
+    def run() -> None:
+        args = (left, right, depth, np.int32(width), np.int32(height), np.int32(40), np.int32(2))
+        kernel(grid, block, args)
+        cp.cuda.Device().synchronize()
 
     yield run
 
 
-PROGRAMS = [u_ct_slice, u_kmer_counts, u_page_rank, u_stereo_depth, u_roc_area]
+def v_classifier_auc() -> Program:
+    """Area under the ROC curve and log loss of four million predictions, with CuPy's sort and scan"""
+    count = 4 * MI
+    scores = on_gpu(count)
+    clicked = on_gpu(count, seed=1) < scores
+
+    def run() -> tuple[float, float]:
+        ranked = clicked[cp.argsort(-scores)]
+        hits = cp.cumsum(ranked)
+        positives = hits[-1]
+        auc = (hits * ~ranked).sum() / (positives * (count - positives))
+        loss = -cp.log(cp.clip(cp.where(clicked, scores, 1 - scores), 1e-7, 1)).mean()
+        return float(auc), float(loss)
+
+    yield run
+
+
+PAGERANK = r"""
+extern "C" __global__ void gather_rank(const int* starts, const int* sources, const float* share,
+                                       float* rank, int pages, float damping) {
+    int page = blockIdx.x * blockDim.x + threadIdx.x;
+    if (page >= pages) return;
+    float sum = 0.0f;
+    for (int e = starts[page]; e < starts[page + 1]; e++) sum += share[sources[e]];
+    rank[page] = (1.0f - damping) / pages + damping * sum;
+}
+"""
+
+
+def v_pagerank() -> Program:
+    """Fifteen rounds of PageRank on a million pages and eight million links"""
+    pages = 1_000_000
+    kernel = cp.RawKernel(PAGERANK, "gather_rank")
+    rng = np.random.default_rng(0)
+    offsets = np.concatenate([[0], np.cumsum(rng.geometric(1 / 8, pages))]).astype(np.int32)
+    links = rng.integers(0, pages, offsets[-1], dtype=np.int32)
+    fan_out = cp.asarray(np.maximum(np.bincount(links, minlength=pages), 1).astype(np.float32))
+    starts, sources = cp.asarray(offsets), cp.asarray(links)
+    rank, share = cp.empty(pages, cp.float32), cp.empty(pages, cp.float32)
+
+    def run() -> int:
+        rank.fill(1 / pages)
+        for _ in range(15):
+            cp.divide(rank, fan_out, out=share)
+            args = (starts, sources, share, rank, np.int32(pages), np.float32(0.85))
+            kernel((blocks(pages),), (THREADS,), args)
+        return int(rank.argmax())
+
+    yield run
+
+
+def v_hologram_focus() -> Program:
+    """Refocus a 2048 x 2048 hologram at four depths with CuPy's FFT and pick the sharpest"""
+    size, pitch, wavelength = 2048, 3.45, 0.532  # micrometres
+    hologram = on_gpu(size, size)
+    f = np.fft.fftfreq(size, pitch).astype(np.float32)
+    chirp = cp.asarray(-math.pi * wavelength * (f[:, None] ** 2 + f**2))
+
+    def run() -> int:
+        spectrum = cp.fft.fft2(hologram)
+        sharpness = []
+        for depth in (2000, 4000, 6000, 8000):
+            image = cp.abs(cp.fft.ifft2(spectrum * cp.exp(1j * depth * chirp)))
+            sharpness.append(cp.square(image[1:] - image[:-1]).sum())
+        return int(cp.stack(sharpness).argmax())
+
+    yield run
+
+
+PROGRAMS = [v_star_cluster, v_stereo_depth, v_classifier_auc, v_pagerank, v_hologram_focus]
