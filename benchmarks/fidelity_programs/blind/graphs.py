@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import cupy as cp
@@ -96,7 +97,7 @@ def v_robot_policy() -> Program:
     """Thirty control ticks of a small policy network: a graph with its copies, and a wait each tick"""
     robots, widths = 16, (48, 256, 256, 128, 12)
     dense = cp.RawKernel(DENSE, "dense_tanh")
-    weights = [(on_gpu(a, b, seed=a + b) - 0.5) * 0.2 for a, b in zip(widths, widths[1:])]
+    weights = [(on_gpu(a, b, seed=a + b) - 0.5) * 0.2 for a, b in pairwise(widths)]
     biases = [on_gpu(width) * 0.1 for width in widths[1:]]
     layers = [cp.empty((robots, width), cp.float32) for width in widths]
     readings = on_host(30, robots, widths[0])
@@ -105,7 +106,7 @@ def v_robot_policy() -> Program:
 
     def infer() -> None:
         upload(layers[0], seen, stream)
-        for x, w, b, y in zip(layers, weights, biases, layers[1:]):
+        for x, w, b, y in zip(layers, weights, biases, layers[1:], strict=False):
             inputs, outputs = w.shape
             dense((blocks(outputs), robots), (THREADS,), (x, w, b, y, np.int32(inputs), np.int32(outputs)))
         download(actions, layers[-1], stream)
@@ -202,7 +203,7 @@ def v_bearing_monitor() -> Program:
     graph = capture(main, measure)
 
     def run() -> None:
-        for window, row in zip(windows, report):
+        for window, row in zip(windows, report, strict=False):
             upload(raw, window, main)
             graph.launch(main)
             download(row, features, main)
