@@ -118,7 +118,7 @@ def test_grade(system, labs):
 
 
 def test_a_folder_has_one_grader_at_a_time(tmp_path):
-    with locked(tmp_path), pytest.raises(InflightError, match="Another"), locked(tmp_path):
+    with locked(tmp_path), pytest.raises(InflightError, match="another"), locked(tmp_path):
         pass
     with locked(tmp_path):
         pass
