@@ -2,6 +2,8 @@ import numpy as np
 
 import inflight
 from inflight.analysis.holders import Hold
+from inflight.jupyter.on_hardware import FOLDER
+from inflight.views import measured
 from support.claims import is_clean, kinds, length, moved, overlap, span, work
 from support.claims.lesson_03 import why_late
 
@@ -37,6 +39,14 @@ def claim_piped(cell):
     assert piped.duration < 0.8 * serial.duration
     assert any(overlap(up, kernel) for up in work(piped, "upload") for kernel in work(piped, "compute"))
     assert piped.overlap.bound <= piped.overlap.achieved < piped.overlap.serial
+    uploads, kernels = (sorted(work(piped, name), key=lambda op: op.start) for name in ("upload", "compute"))
+    assert kernels[-1].end - kernels[0].start > 0.95 * 6.0  # they take turns
+    if piped.device.simulated:
+        waits = [kernel.start - upload.end for upload, kernel in zip(uploads, kernels, strict=True)]
+        assert waits == sorted(set(waits))
+    on_h100 = measured.load(FOLDER / "04_copies_and_pipelines.json").recordings[-1]
+    first, *_, last = sorted(work(on_h100, "upload"), key=lambda op: op.start)
+    assert length(last) > 1.2 * length(first)
 
 
 def claim_explore(cell):
@@ -46,7 +56,11 @@ def claim_explore(cell):
     one, four, many = (span(moved(cell, chunks=chunks)) for chunks in (1, 4, 512))
     assert four < one
     assert four < many
-    assert "pageable-copy" in kinds(moved(cell, chunks=4, pinned=False))
+    one, two, three, eight = (span(moved(cell, chunks=8, stream_count=count)) for count in (1, 2, 3, 8))
+    assert three < one
+    if first.device.simulated:  # a shared link hides the smaller differences
+        assert 0.9 * eight < three < min(two, 1.1 * eight)
+    assert "pageable-copy" in kinds(moved(cell, chunks=4, stream_count=4, pinned=False))
     assert moved(cell, pinned=True, kernel_ms=0.2).overlap.stage in ("uploads", "downloads")
     long = moved(cell, kernel_ms=24.0)
     assert (long.overlap.stage, long.overlap.bound > 23.8) == ("kernels", True)
